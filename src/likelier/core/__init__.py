@@ -1,0 +1,1 @@
+"""What every estimator stands on: base classes, input, compilation, threads and `fold`."""

@@ -1,0 +1,171 @@
+"""From what users pass to validated arrays."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
+
+from likelier.core.checks import check_choice, check_number
+from likelier.core.schema import Coding, Schema, as_frame, plain_numbers
+from likelier.core.types import Array, Data, Index, Table, Vector
+
+
+def as_data(X: Table, estimator: Any = None, name: str = "X", accept_sparse: bool = True) -> Data:
+    """A C-ordered float64 array, or a canonical CSR matrix. `X` itself is never changed."""
+    if not (type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size):
+        X = check_array(
+            X,
+            accept_sparse="csr" if accept_sparse else False,
+            dtype=np.float64,
+            order="C",
+            ensure_all_finite=False,
+            estimator=estimator,
+            input_name=name,
+        )
+    if not sparse.issparse(X):
+        return np.ascontiguousarray(X)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def read_columns(estimator: Any, X: Table, *, reset: bool, **options: Any) -> Data:
+    """`X` with one numeric column for each of its own, and NaN for blanks.
+
+    With `reset`, this records `n_features_in_`, `feature_names_in_` and `schema_` on the
+    estimator; otherwise it checks `X` against them. `schema_` is None if all columns are numbers.
+    `options` go to `Schema.infer`.
+    """
+    frame = as_frame(X)
+    numbers = None if frame is None else plain_numbers(frame)
+    if reset:
+        mixed = frame is not None and numbers is None
+        estimator.schema_ = Schema.infer(frame, **options) if mixed else None
+
+    if frame is None and estimator.schema_ is None:
+        X = as_data(X, estimator)
+        if reset or X.shape[1] != estimator.n_features_in_ or _names(estimator) is not None:
+            validate_data(estimator, X, reset=reset, skip_check_array=True)
+        return X
+
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
+    if estimator.schema_ is not None:
+        numbers = estimator.schema_.read(X)
+    elif numbers is None:
+        numbers = Schema.of_numbers(frame.columns).read(X)
+    return numbers if numbers.size else as_data(numbers, estimator)
+
+
+def read_features(estimator: Any, X: Table, *, reset: bool, coding: Coding) -> Data:
+    """`X` as finite numbers, with its categories expanded, for a model that cannot use blanks."""
+    X = read_columns(estimator, X, reset=reset)
+    check_finite(X, type(estimator).__name__, _names(estimator))
+    return as_data(X if estimator.schema_ is None else estimator.schema_.code(X, coding), estimator)
+
+
+def check_finite(X: Data, user: str, names: Any = None, *, allow_blanks: bool = False) -> None:
+    """Refuse the first blank or infinite cell, by column and row."""
+    values = X.data if sparse.issparse(X) else X
+    with np.errstate(all="ignore"):
+        if np.isfinite(values.sum()):
+            return
+    bad = np.isinf(values) if allow_blanks else ~np.isfinite(values)
+    if not bad.any():
+        return
+    first = np.unravel_index(bad.argmax(), bad.shape)
+    row, column = (axis[first] for axis in X.tocoo().coords) if sparse.issparse(X) else first
+    place = f"Column {int(column) if names is None else names[column]!r}"
+    if np.isinf(values[first]):
+        raise ValueError(f"{place} has an infinite value (inf) in row {row}. Replace or drop it.")
+    raise ValueError(
+        f"{place} has a blank (NaN) in row {row}, and {user} cannot use blanks. "
+        "Put likelier.TableEncoder before it in a Pipeline to fill them in."
+    )
+
+
+def read_labels(estimator: Any, y: Any, n_rows: int) -> tuple[Array, Index]:
+    """The sorted classes of `y`, and each row's position among them."""
+    import pandas as pd
+
+    y = _read_target(estimator, y, n_rows)
+    codes, classes = pd.factorize(y)
+    if codes.min() < 0:
+        raise ValueError(f"y has a blank (NaN) in row {codes.argmin()}. Drop rows with no target.")
+    if y.dtype.kind == "f" and np.isinf(classes).any():
+        raise ValueError("y contains infinity, which cannot be a class.")
+    if y.dtype.kind not in "biuU":
+        check_classification_targets(classes[:, None].repeat(2))  # twice: once looks continuous
+    order = np.argsort(classes)
+    return classes[order].astype(y.dtype), np.argsort(order)[codes]
+
+
+def read_numbers(estimator: Any, y: Any, n_rows: int) -> Vector:
+    """`y` as finite float64."""
+    y = _read_target(estimator, y, n_rows)
+    try:
+        y = y.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        name = type(estimator).__name__
+        raise ValueError(f"{name} predicts numbers, and y is not numeric: {error}") from None
+    if not np.isfinite(y).all():
+        row = np.isfinite(y).argmin()
+        problem = "a blank (NaN)" if np.isnan(y[row]) else "infinity"
+        raise ValueError(f"y has {problem} in row {row}. Drop rows with no target.")
+    return y
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> Vector:
+    """One non-negative weight for each row; all 1 by default."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = np.array(np.asarray(sample_weight), dtype=np.float64)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, and X has {n_rows} rows.")
+    valid = np.isfinite(weights) & (weights >= 0)
+    if not valid.all():
+        row = valid.argmin()
+        raise ValueError(
+            f"sample_weight must be finite and not negative; row {row} has {weights[row]}."
+        )
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero. At least one weight must be positive.")
+    return weights
+
+
+def read_class_weights(class_weight: Any, classes: Array, labels: Index, weights: Vector) -> Vector:
+    """A factor for each class. "balanced" gives the classes that have any weight equal totals."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if not isinstance(class_weight, dict):
+        check_choice("class_weight, unless it is a dict,", class_weight, ("balanced", None))
+        totals = np.bincount(labels, weights, len(classes))
+        return totals[totals > 0].mean() / np.where(totals > 0, totals, np.inf)
+
+    names = classes.tolist()
+    # A fold may lack a rare class, so a spare key is a mistake only if some class has no key.
+    unknown = [key for key in class_weight if key not in names]
+    if unknown and any(name not in class_weight for name in names):
+        raise ValueError(f"class_weight names {unknown}, and the classes are {names}.")
+    for name, factor in class_weight.items():
+        check_number(f"class_weight[{name!r}]", factor, at_least=0)
+    return np.array([class_weight.get(name, 1.0) for name in names], np.float64)
+
+
+def _names(estimator: Any) -> Any:
+    return getattr(estimator, "feature_names_in_", None)
+
+
+def _read_target(estimator: Any, y: Any, n_rows: int) -> Array:
+    if y is None:
+        name = type(estimator).__name__
+        raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind != "c"):
+        y = column_or_1d(y, warn=True)
+    if len(y) != n_rows:
+        raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}.")
+    return y

@@ -1,0 +1,80 @@
+"""The one way in which loops are compiled."""
+
+import hashlib
+import pickle
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.core.serialize import dumps
+
+from likelier.core.files import replacing
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without Numba's runtime a loop cannot allocate, so callers pass its outputs in. In return it
+# compiles faster and never counts references, which threads sharing an array would contend on.
+_OPTIONS = {
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract"},
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+
+
+def jit(function: Function) -> Function:
+    """Compile a loop on its first call, release the GIL in it, and keep the result on disk."""
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder is writable: compile in every process
+        compiled._cache = _PackageCache(function)
+    return compiled
+
+
+def step(function: Function) -> Function:
+    """Compile a part of a loop. Only other compiled functions can call it."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+@cache
+def _sources_digest() -> str:
+    digest = hashlib.sha256(numba.__version__.encode())
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+class _Entries:
+    """One self-contained file for each signature, valid while no source file has changed.
+
+    Numba's own store looks only at the function's file, so it misses an edited callee. It also
+    numbers its entries through a shared index, which two processes compiling at once can cross.
+    """
+
+    def __init__(self, stem: Path) -> None:
+        self._stem = stem
+
+    def _path(self, key: Any) -> Path:
+        return Path(f"{self._stem}.{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}.nbc")
+
+    def load(self, key: Any) -> Any:
+        with (
+            suppress(OSError, EOFError, pickle.UnpicklingError),
+            self._path(key).open("rb") as stream,
+        ):
+            if pickle.load(stream) == _sources_digest():
+                return pickle.load(stream)
+        return None
+
+    def save(self, key: Any, data: Any) -> None:
+        with suppress(OSError), replacing(self._path(key)) as stream:
+            stream.write(pickle.dumps(_sources_digest()) + dumps(data))
+
+
+class _PackageCache(FunctionCache):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file = _Entries(Path(self.cache_path, self._impl.filename_base))

@@ -1,0 +1,190 @@
+"""What a table's columns are, and how they turn into numbers."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Number
+from typing import Any, Literal, Self
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from likelier.core.checks import check_memory
+from likelier.core.types import Array, Index, Matrix, Table, Vector
+
+Coding = Literal["indicators", "reference", "codes"]
+CODINGS = ("indicators", "reference", "codes")
+
+#: The code of a level that was not seen in fitting.
+UNSEEN = -1
+
+
+@dataclass(frozen=True)
+class Column:
+    """One raw column. `levels` belongs to categories; the level None stands for a blank."""
+
+    name: str
+    kind: Literal["number", "boolean", "time", "category"] = "number"
+    levels: tuple[str | None, ...] = ()
+
+    def outputs(self, coding: Coding) -> list[str]:
+        """The names of the numeric columns that this one becomes."""
+        if self.kind != "category" or coding == "codes":
+            return [self.name]
+        levels = self.levels[1:] if coding == "reference" else self.levels
+        return [f"{self.name}={'(blank)' if level is None else level}" for level in levels]
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns of a data frame. It is used in two steps: `read`, then `code`."""
+
+    columns: tuple[Column, ...]
+
+    @classmethod
+    def infer(cls, frame: Any, *, blank_level: bool = False, max_levels: int | None = None) -> Self:
+        """The schema of a frame from `as_frame`.
+
+        Levels are in a category column's declared order, otherwise sorted. `max_levels` keeps the
+        most frequent, and `blank_level` makes a level of the blanks.
+        """
+        return cls(
+            tuple(
+                _infer(frame, name, dtype, blank_level, max_levels)
+                for name, dtype in frame.schema.items()
+            )
+        )
+
+    @classmethod
+    def of_numbers(cls, names: Iterable[Any]) -> Self:
+        return cls(tuple(Column(str(name)) for name in names))
+
+    def read(self, X: Table) -> Matrix:
+        """One float64 column for each raw column: a number or a level's code, NaN for a blank."""
+        frame = as_frame(X)
+        if frame is None:
+            import pandas as pd
+
+            frame = as_frame(pd.DataFrame(np.asarray(X, dtype=object)))
+        raw = np.empty(frame.shape, order="F")
+        for k, (column, series) in enumerate(zip(self.columns, frame.iter_columns(), strict=True)):
+            raw[:, k] = _codes(series, column) if column.kind == "category" else _numbers(series)
+        return raw
+
+    def code(self, raw: Matrix, coding: Coding) -> Matrix:
+        """Expand the categories of what `read` gave. An unseen level sets no indicator."""
+        if coding == "codes":
+            return np.ascontiguousarray(raw)
+        skipped = int(coding == "reference")
+        widths = [
+            max(len(column.levels) - skipped, 0) if column.kind == "category" else 1
+            for column in self.columns
+        ]
+        widest = self.columns[int(np.argmax(widths))]
+        check_memory(
+            8.0 * len(raw) * sum(widths),
+            f"Indicators for this table, where {widest.name!r} has {len(widest.levels):,} levels,",
+            "Drop that column if it is an identifier, or use TableEncoder(max_levels=...).",
+        )
+        out = np.zeros((len(raw), sum(widths)))
+        starts = np.cumsum([0, *widths[:-1]])
+        for column, start, values in zip(self.columns, starts, raw.T, strict=True):
+            if column.kind == "category":
+                rows = np.flatnonzero(values >= skipped)
+                out[rows, values[rows].astype(np.intp) + (start - skipped)] = 1.0
+            else:
+                out[:, start] = values
+        return out
+
+
+def as_frame(X: Table) -> Any:
+    """`X` as a narwhals data frame, or None if it is not a data frame."""
+    return nw.from_native(X, eager_only=True) if nw.dependencies.is_into_dataframe(X) else None
+
+
+def plain_numbers(frame: Any) -> Matrix | None:
+    """A frame of numbers and booleans as an array, without a visit to each column; else None."""
+    native = frame.to_native()
+    if frame.implementation.is_pandas():
+        if all(dtype.kind in "biuf" for dtype in set(native.dtypes)):
+            return native.to_numpy(dtype=np.float64, na_value=np.nan)
+    elif all(dtype.is_integer() or dtype.is_float() for dtype in frame.schema.values()):
+        return np.asarray(frame.to_numpy(), dtype=np.float64)
+    return None
+
+
+def _distinct(series: Any) -> tuple[Index, list[Any]]:
+    """Each row's position among the distinct values, with -1 for a blank, and those values."""
+    import pandas as pd
+
+    native = series.to_native() if series.implementation.is_pandas() else series.to_numpy()
+    try:
+        codes, values = pd.factorize(native)
+    except TypeError:
+        raise TypeError(
+            f"Column {series.name!r} holds something other than single values."
+        ) from None
+    return codes, values.tolist()
+
+
+def _label(value: Any) -> str:
+    # pandas turns whole numbers into floats as soon as one is blank; the level is the same.
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _infer(frame: Any, key: Any, dtype: Any, blank_level: bool, max_levels: int | None) -> Column:
+    name = str(key)
+    if dtype.is_numeric():
+        return Column(name)
+    if dtype == nw.Boolean:
+        return Column(name, "boolean")
+    if dtype.is_temporal():
+        return Column(name, "time")
+
+    series = frame.get_column(key)
+    codes, values = _distinct(series)
+    declared = dtype == nw.Enum or (dtype == nw.Categorical and series.implementation.is_pandas())
+    if not declared:  # a column of Python objects may hold anything
+        if values and all(isinstance(value, bool | np.bool_) for value in values):
+            return Column(name, "boolean")
+        if all(isinstance(value, Number) for value in values):
+            return Column(name)
+
+    frequent = np.argsort(-np.bincount(codes + 1, minlength=1)[1:], kind="stable")[:max_levels]
+    seen = {_label(values[k]) for k in frequent}
+    order = map(_label, series.cat.get_categories().to_list()) if declared else sorted(seen)
+    levels = tuple(level for level in order if level in seen)
+    return Column(name, "category", (*levels, None) if blank_level and -1 in codes else levels)
+
+
+def _codes(series: Any, column: Column) -> Vector:
+    codes, values = _distinct(series)
+    known = {level: code for code, level in enumerate(column.levels)}
+    lookup = [known.get(_label(value), UNSEEN) for value in values]
+    return np.array([*lookup, known.get(None, np.nan)])[codes]
+
+
+def _numbers(series: Any) -> Vector:
+    dtype = series.dtype
+    if dtype.is_temporal():
+        if dtype == nw.Duration:
+            return _floats(series.dt.total_microseconds()) / 1e6
+        if dtype == nw.Time:
+            raise TypeError(f"Column {series.name!r} holds times of day. Convert it to a number.")
+        return _floats(series.dt.timestamp("us")) / 1e6
+    if dtype.is_integer() or dtype.is_float():
+        return _floats(series)
+
+    codes, values = _distinct(series)
+    numbers = np.full(len(values) + 1, np.nan)
+    for k, value in enumerate(values):
+        try:
+            numbers[k] = value
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"Column {series.name!r} held numbers in fitting, but here it has {value!r}."
+            ) from None
+    return numbers[codes]
+
+
+def _floats(series: Any) -> Array:
+    return np.asarray(series.to_numpy(), dtype=np.float64)

@@ -1,0 +1,155 @@
+"""Kernels on rows of numbers."""
+
+from abc import abstractmethod
+from typing import Self
+
+import numpy as np
+
+from likelier.core.checks import check_choice, check_integer, check_number
+from likelier.core.moments import moments
+from likelier.core.types import Data, Matrix, Vector
+from likelier.kernels.base import Kernel
+from likelier.pairwise import reducers
+from likelier.pairwise.source import prepare, prepare_like, take, typical_row
+from likelier.pairwise.tile import GAUSSIAN, GAUSSIAN_DIRECT, POWER, Profile
+
+# The largest gamma * |x|² at which |x|² + |y|² - 2<x, y> leaves an RBF value eleven digits.
+_MAX_EXPANDED_EXPONENT = 1e5
+_MAX_SQUARED_NORM = 1e300
+
+
+class TiledKernel(Kernel):
+    """A kernel that the compiled pairwise tiles can evaluate."""
+
+    def origin(self, X: Data) -> Vector:
+        """A point from which the rows may be measured without changing the kernel."""
+        return np.zeros(X.shape[1])
+
+    @abstractmethod
+    def profile(self, reach: float) -> Profile:
+        """The tile's formula, given the largest squared norm on one of its sides."""
+
+    def matrix(self, X: Data, Y: Data) -> Matrix:
+        left = prepare(X, self.origin(Y))
+        right = left if Y is X else prepare_like(Y, left)
+        rows, columns = take(left, np.arange(X.shape[0]), np.float64), np.arange(Y.shape[0])
+        profile = self.profile(min(left.norms.max(), right.norms.max()))
+        return reducers.matrix(rows, right, columns, profile, Y is X)[:, : len(columns)]
+
+
+class Linear(TiledKernel):
+    r"""The plain inner product.
+
+    .. math:: k(x, y) = \langle x, y \rangle
+
+    Examples
+    --------
+    >>> Linear()([[1.0, 2.0]], [[3.0, 4.0]])
+    array([[11.]])
+    """
+
+    def profile(self, reach: float) -> Profile:
+        return Profile(POWER, 1.0)
+
+
+class Polynomial(TiledKernel):
+    r"""All products of up to `degree` columns.
+
+    .. math:: k(x, y) = (\gamma \langle x, y \rangle + c_0)^{\text{degree}}
+
+    Parameters
+    ----------
+    degree : int, default=3
+    gamma : float, "scale" or "auto", default=1.0
+        "scale" is 1 / (columns * the variance of all cells), and "auto" is 1 / columns.
+    coef0 : float, default=1.0
+
+    Examples
+    --------
+    >>> Polynomial(degree=2)([[1.0, 2.0]], [[3.0, 4.0]])
+    array([[144.]])
+    """
+
+    def __init__(self, degree: int = 3, gamma: float | str = 1.0, coef0: float = 1.0) -> None:
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+
+    def fitted(self, X: Data, weights: Vector) -> Self:
+        check_integer("degree", self.degree, at_least=0)
+        check_number("coef0", self.coef0)
+        return type(self)(self.degree, _gamma(self.gamma, X, weights, pooled=True), self.coef0)
+
+    def profile(self, reach: float) -> Profile:
+        return Profile(POWER, float(self.gamma), float(self.coef0), int(self.degree))
+
+
+class RBF(TiledKernel):
+    r"""The Gaussian kernel. It does not depend on where the origin is.
+
+    .. math:: k(x, y) = \exp(-\gamma \|x - y\|^2)
+
+    Parameters
+    ----------
+    gamma : float, "scale" or "auto", default="scale"
+        "scale" is 1 / (the sum of the columns' variances), and "auto" is 1 / columns.
+
+    Examples
+    --------
+    >>> RBF(gamma=np.log(2))([[0.0]], [[0.0], [1.0], [2.0]])
+    array([[1.    , 0.5   , 0.0625]])
+    """
+
+    def __init__(self, gamma: float | str = "scale") -> None:
+        self.gamma = gamma
+
+    def fitted(self, X: Data, weights: Vector) -> Self:
+        return type(self)(_gamma(self.gamma, X, weights, pooled=False))
+
+    def origin(self, X: Data) -> Vector:
+        return typical_row(X)
+
+    def profile(self, reach: float) -> Profile:
+        gamma = float(self.gamma)
+        safe = reach < _MAX_SQUARED_NORM and gamma * float(reach) <= _MAX_EXPANDED_EXPONENT
+        return Profile(GAUSSIAN if safe else GAUSSIAN_DIRECT, gamma)
+
+
+class Sigmoid(Kernel):
+    r"""A neuron's activation. It is not positive definite, so a fit may find a local optimum.
+
+    .. math:: k(x, y) = \tanh(\gamma \langle x, y \rangle + c_0)
+
+    Parameters
+    ----------
+    gamma : float, "scale" or "auto", default=1.0
+        As for `Polynomial`.
+    coef0 : float, default=0.0
+    """
+
+    def __init__(self, gamma: float | str = 1.0, coef0: float = 0.0) -> None:
+        self.gamma = gamma
+        self.coef0 = coef0
+
+    def fitted(self, X: Data, weights: Vector) -> Self:
+        check_number("coef0", self.coef0)
+        return type(self)(_gamma(self.gamma, X, weights, pooled=True), self.coef0)
+
+    def matrix(self, X: Data, Y: Data) -> Matrix:
+        return np.tanh(Polynomial(1, self.gamma, self.coef0).matrix(X, Y))
+
+
+def _gamma(gamma: float | str, X: Data, weights: Vector, pooled: bool) -> float:
+    """`pooled` adds the spread between the columns' means, which moves with the origin."""
+    if not isinstance(gamma, str):
+        check_number("gamma", gamma, at_least=0)
+        return float(gamma)
+    check_choice("gamma", gamma, ("scale", "auto"))
+    if gamma == "auto":
+        return 1.0 / X.shape[1]
+    with np.errstate(all="ignore"):
+        columns = moments(X, weights)
+        spread = float(columns.variance.sum() + (X.shape[1] * columns.mean.var() if pooled else 0))
+    if not spread < _MAX_SQUARED_NORM:
+        raise ValueError("The values in X are too large to square in float64. Rescale the columns.")
+    return 1.0 / spread if spread > 1 / _MAX_SQUARED_NORM else 1.0

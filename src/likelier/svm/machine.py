@@ -1,0 +1,102 @@
+"""What the support vector classifier and regressor share."""
+
+import warnings
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from likelier.core.base import Estimator
+from likelier.core.checks import check_choice, check_integer, check_number
+from likelier.core.types import Data, Index, Matrix, Vector
+from likelier.kernels.expansion import Expansion
+from likelier.kernels.specification import as_kernel
+from likelier.svm.dual import Solution
+from likelier.svm.solver import Settings
+from likelier.svm.training import Training
+
+
+class KernelMachine(Estimator):
+    """Decision functions of the form `kernel(X, support_vectors_) @ weights + intercept_`."""
+
+    kernel: Any
+    degree: int
+    gamma: float | str
+    coef0: float
+    shrinking: bool
+    tol: float
+    cache_size: float
+    max_iter: int
+    n_jobs: int | None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
+        tags.input_tags.sparse = not tags.input_tags.pairwise
+        return tags
+
+    def _settings(self, unit: float = 1.0) -> Settings:
+        """The solver's settings, checked, with the tolerance in multiples of `unit`."""
+        check_number("tol", self.tol, above=0)
+        check_number("cache_size", self.cache_size, above=0)
+        check_integer("max_iter", self.max_iter, at_least=-1)
+        check_choice("shrinking", self.shrinking, (True, False))
+        return Settings(self.tol * unit, self.max_iter, self.cache_size * 1e6, self.shrinking)
+
+    def _fit_kernel(self, X: Data, weights: Vector) -> None:
+        kernel = as_kernel(self.kernel, self.gamma, self.degree, self.coef0)
+        if kernel is None and sparse.issparse(X):
+            raise TypeError("A precomputed kernel cannot be sparse. Pass a dense array.")
+        if kernel is None and X.shape[0] != X.shape[1]:
+            raise ValueError(f"A precomputed kernel must be a square matrix, not {X.shape}.")
+        self.kernel_ = None if kernel is None else kernel.fitted(X, weights)
+        self.shape_fit_ = X.shape
+
+    def _adopt(
+        self, X: Data, training: Training, solutions: list[Solution], support: Index, dual: Matrix
+    ) -> None:
+        """Set the fitted attributes, and warn if any solution fell short of the tolerance."""
+        like_X = type(X) if sparse.issparse(X) else np.asarray
+        self.support_ = support.astype(np.int32)
+        self.support_vectors_ = np.empty((0, 0)) if self.kernel_ is None else X[support]
+        self.dual_coef_ = like_X(dual)
+        self.intercept_ = np.array([training.intercept(solution) for solution in solutions])
+        if solutions[0].weights is not None:
+            self.coef_ = like_X(np.array([solution.weights for solution in solutions]))
+
+        worst = max(solutions, key=lambda solution: solution.gap)
+        self.fit_status_ = int(not worst.gap <= training.tol)
+        if self.fit_status_:
+            remedy = (
+                "Raise max_iter."
+                if 0 <= self.max_iter <= worst.iterations
+                else "The kernel's values or C are too large for float64 to reach it. "
+                "Scale the columns (likelier.TableEncoder does), lower C, or raise tol."
+            )
+            warnings.warn(
+                f"{type(self).__name__} stopped after {worst.iterations:,} iterations with an "
+                f"optimality gap of {worst.gap:.2g}, above the tolerance {training.tol:.2g}. {remedy}",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+
+    def _output_weights(self, dual: Matrix) -> Any:
+        """`dual_coef_` as a CSR matrix of support vectors by decision functions."""
+        return sparse.csr_array(dual.T)
+
+    @cached_property
+    def _function(self) -> Any:
+        """The decision functions, without their intercepts."""
+        if hasattr(self, "coef_"):
+            weights = _dense(self.coef_).T
+            return lambda X: X @ weights
+        weights, support = self._output_weights(_dense(self.dual_coef_)), self.support_
+        if self.kernel_ is None:
+            return lambda X: _dense(X[:, support] @ weights)
+        return Expansion(self.kernel_, self.support_vectors_, weights)
+
+
+def _dense(matrix: Data) -> Matrix:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix

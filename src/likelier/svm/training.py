@@ -1,0 +1,95 @@
+"""One training set's Gram matrix, shared by all the problems that a fit poses on it."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from likelier.core.threads import parallel_map
+from likelier.core.types import Data, Index, Vector
+from likelier.kernels.base import Kernel
+from likelier.kernels.gram import GeneralGram, Gram, LinearGram, PrecomputedGram, TiledGram
+from likelier.kernels.specification import is_thread_safe
+from likelier.kernels.vector import Linear, TiledKernel
+from likelier.svm.dual import Problem, Solution
+from likelier.svm.smo import is_on_demand
+from likelier.svm.solver import DIRECT_SIZE, Settings, Solver, precision_for
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MIN_ROWS_FOR_THREADS = 400  # smaller problems spend their time in Python, which one thread runs
+
+
+class Training:
+    """Divides the cache between a stored Gram matrix and the problems that run side by side.
+
+    There will be `n_problems`, of up to `largest` rows, with coefficients up to `largest_bound`.
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel | None,
+        X: Data,
+        settings: Settings,
+        advance: Callable[[float], None],
+        *,
+        n_problems: int,
+        largest: int,
+        largest_bound: float,
+    ) -> None:
+        self._advance, self.tol = advance, settings.tol
+        self.gram = gram = _gram(kernel, X, settings.cache_bytes / 4)
+        self._dtype = precision_for(gram, largest_bound, settings.tol)
+        cell = np.dtype(self._dtype).itemsize
+        spare = 0.9 * settings.cache_bytes - gram.footprint
+        whole = cell * (X.shape[0] + 64) ** 2
+        if (
+            n_problems > 1
+            and gram.stored is None
+            and not is_on_demand(gram)
+            and whole < 0.7 * spare
+        ):
+            gram.store(self._dtype)
+            spare -= whole
+
+        # Small problems take a thread each. Large ones take turns, and each uses every thread.
+        side_by_side = _MIN_ROWS_FOR_THREADS <= largest <= DIRECT_SIZE and is_thread_safe(kernel)
+        self._at_once = max(1, int(spare // (cell * (largest + 64) ** 2))) if side_by_side else 1
+        self._settings = settings._replace(cache_bytes=spare if self._at_once == 1 else spare / 2)
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Run a function that calls `solve` for each item, on as many threads as the cache allows."""
+        return parallel_map(function, items, self._at_once)
+
+    def solve(self, problem: Problem) -> Solution:
+        solution = Solver(self.gram, problem, self._settings, self._dtype, self._advance).solve()
+        if isinstance(self.gram, LinearGram) and solution.weights is None:
+            support = np.flatnonzero(solution.beta)
+            weights = solution.beta[support] @ self.gram.centred(problem.index[support])
+            return solution._replace(weights=weights)
+        return solution
+
+    def intercept(self, solution: Solution) -> float:
+        """The solution's intercept for the rows as the user gave them."""
+        if isinstance(self.gram, LinearGram):
+            return solution.intercept - float(solution.weights @ self.gram.origin)
+        return solution.intercept
+
+    def decide(self, problem: Problem, solution: Solution, rows: Index) -> Vector:
+        """The decision values of a solution at some rows of the training set."""
+        if isinstance(self.gram, LinearGram):
+            return self.gram.centred(rows) @ solution.weights + solution.intercept
+        support = np.flatnonzero(solution.beta)
+        columns, beta = problem.index[support], solution.beta[support]
+        return self.gram.product(rows, columns, beta, self._dtype) + solution.intercept
+
+
+def _gram(kernel: Kernel | None, X: Data, spare_bytes: float) -> Gram:
+    if kernel is None:
+        return PrecomputedGram(X)
+    if isinstance(kernel, Linear):
+        return LinearGram(kernel, X, spare_bytes)
+    if isinstance(kernel, TiledKernel):
+        return TiledGram(kernel, X, kernel.origin(X), spare_bytes)
+    return GeneralGram(kernel, X)
