@@ -12,12 +12,12 @@ from likelier.core.schema import Coding, Schema, as_frame, plain_numbers
 from likelier.core.types import Array, Data, Index, Table, Vector
 
 
-def as_data(X: Table, estimator: Any = None, name: str = "X", accept_sparse: bool = True) -> Data:
+def as_data(X: Table, estimator: Any = None, name: str = "X") -> Data:
     """A C-ordered float64 array, or a canonical CSR matrix. `X` itself is never changed."""
     if not (type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size):
         X = check_array(
             X,
-            accept_sparse="csr" if accept_sparse else False,
+            accept_sparse="csr",
             dtype=np.float64,
             order="C",
             ensure_all_finite=False,
@@ -30,6 +30,22 @@ def as_data(X: Table, estimator: Any = None, name: str = "X", accept_sparse: boo
         X = X.copy()
         X.sum_duplicates()
     return X
+
+
+def as_rows(X: Table) -> Table:
+    """`X` in a form that `count_rows` and `take_rows` accept, with its values left unread."""
+    if sparse.issparse(X):
+        return X.tocsr()
+    return X if as_frame(X) is not None else np.atleast_1d(np.asarray(X))
+
+
+def count_rows(X: Table) -> int:
+    return int(as_rows(X).shape[0])
+
+
+def take_rows(X: Table, index: Index) -> Table:
+    frame = as_frame(X)
+    return X[index] if frame is None else frame[index].to_native()
 
 
 def read_columns(estimator: Any, X: Table, *, reset: bool, **options: Any) -> Data:
@@ -86,30 +102,29 @@ def check_finite(X: Data, user: str, names: Any = None, *, allow_blanks: bool = 
     )
 
 
-def read_labels(estimator: Any, y: Any, n_rows: int) -> tuple[Array, Index]:
+def read_labels(user: str, y: Any, n_rows: int) -> tuple[Array, Index]:
     """The sorted classes of `y`, and each row's position among them."""
     import pandas as pd
 
-    y = _read_target(estimator, y, n_rows)
+    y = _read_target(user, y, n_rows)
     codes, classes = pd.factorize(y)
-    if codes.min() < 0:
+    if (codes < 0).any():
         raise ValueError(f"y has a blank (NaN) in row {codes.argmin()}. Drop rows with no target.")
     if y.dtype.kind == "f" and np.isinf(classes).any():
         raise ValueError("y contains infinity, which cannot be a class.")
     if y.dtype.kind not in "biuU":
-        check_classification_targets(classes[:, None].repeat(2))  # twice: once looks continuous
+        check_classification_targets(classes.repeat(2))  # all different, they would draw a warning
     order = np.argsort(classes)
     return classes[order].astype(y.dtype), np.argsort(order)[codes]
 
 
-def read_numbers(estimator: Any, y: Any, n_rows: int) -> Vector:
+def read_numbers(user: str, y: Any, n_rows: int) -> Vector:
     """`y` as finite float64."""
-    y = _read_target(estimator, y, n_rows)
+    y = _read_target(user, y, n_rows)
     try:
         y = y.astype(np.float64)
     except (TypeError, ValueError) as error:
-        name = type(estimator).__name__
-        raise ValueError(f"{name} predicts numbers, and y is not numeric: {error}") from None
+        raise ValueError(f"{user} needs numbers as the target here: {error}") from None
     if not np.isfinite(y).all():
         row = np.isfinite(y).argmin()
         problem = "a blank (NaN)" if np.isnan(y[row]) else "infinity"
@@ -160,10 +175,9 @@ def _names(estimator: Any) -> Any:
     return getattr(estimator, "feature_names_in_", None)
 
 
-def _read_target(estimator: Any, y: Any, n_rows: int) -> Array:
+def _read_target(user: str, y: Any, n_rows: int) -> Array:
     if y is None:
-        name = type(estimator).__name__
-        raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+        raise ValueError(f"{user} requires y to be passed, but the target y is None.")
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind != "c"):
         y = column_or_1d(y, warn=True)
     if len(y) != n_rows:

@@ -1,15 +1,17 @@
 """The one way in which loops are compiled."""
 
+import gc
 import hashlib
 import pickle
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 from likelier.core.files import replacing
@@ -29,6 +31,7 @@ _OPTIONS = {
 def jit(function: Function) -> Function:
     """Compile a loop on its first call, release the GIL in it, and keep the result on disk."""
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled.compile = _collector_paused()(compiled.compile)
     with suppress(RuntimeError):  # no folder is writable: compile in every process
         compiled._cache = _PackageCache(function)
     return compiled
@@ -37,6 +40,18 @@ def jit(function: Function) -> Function:
 def step(function: Function) -> Function:
     """Compile a part of a loop. Only other compiled functions can call it."""
     return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes so many objects that scanning them for garbage adds a sixth to its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @cache
@@ -78,3 +93,9 @@ class _PackageCache(FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._cache_file = _Entries(Path(self.cache_path, self._impl.filename_base))
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first import every function that it can compile, which takes 0.3 s. Code
+        # that is compiled already needs only the runtime's symbols.
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)

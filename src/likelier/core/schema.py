@@ -26,12 +26,12 @@ class Column:
     kind: Literal["number", "boolean", "time", "category"] = "number"
     levels: tuple[str | None, ...] = ()
 
-    def outputs(self, coding: Coding) -> list[str]:
-        """The names of the numeric columns that this one becomes."""
+    def outputs(self, name: str, coding: Coding) -> list[str]:
+        """The names of the numeric columns that this one becomes, if it is called `name`."""
         if self.kind != "category" or coding == "codes":
-            return [self.name]
+            return [name]
         levels = self.levels[1:] if coding == "reference" else self.levels
-        return [f"{self.name}={'(blank)' if level is None else level}" for level in levels]
+        return [f"{name}={'(blank)' if level is None else level}" for level in levels]
 
 
 @dataclass(frozen=True)
@@ -91,6 +91,7 @@ class Schema:
             if column.kind == "category":
                 rows = np.flatnonzero(values >= skipped)
                 out[rows, values[rows].astype(np.intp) + (start - skipped)] = 1.0
+                out[np.isnan(values), start : start + len(column.outputs("", coding))] = np.nan
             else:
                 out[:, start] = values
         return out
@@ -120,7 +121,7 @@ def _distinct(series: Any) -> tuple[Index, list[Any]]:
     try:
         codes, values = pd.factorize(native)
     except TypeError:
-        raise TypeError(
+        raise ValueError(
             f"Column {series.name!r} holds something other than single values."
         ) from None
     return codes, values.tolist()
@@ -169,7 +170,7 @@ def _numbers(series: Any) -> Vector:
         if dtype == nw.Duration:
             return _floats(series.dt.total_microseconds()) / 1e6
         if dtype == nw.Time:
-            raise TypeError(f"Column {series.name!r} holds times of day. Convert it to a number.")
+            raise ValueError(f"Column {series.name!r} holds times of day. Convert it to a number.")
         return _floats(series.dt.timestamp("us")) / 1e6
     if dtype.is_integer() or dtype.is_float():
         return _floats(series)

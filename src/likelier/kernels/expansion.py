@@ -23,6 +23,10 @@ class Expansion:
     """
 
     def __init__(self, kernel: Kernel, centres: Data, weights: Any) -> None:
+        if weights.shape[0] != centres.shape[0]:  # the compiled loops check no bounds
+            raise ValueError(
+                f"There are {centres.shape[0]} centres and {weights.shape[0]} weights."
+            )
         self._kernel, self._centres, self._weights = kernel, centres, weights
         if isinstance(kernel, TiledKernel) and centres.shape[0]:
             self._source = prepare(centres, kernel.origin(centres))
@@ -37,6 +41,8 @@ class Expansion:
         out = np.zeros((X.shape[0], self._weights.shape[1]))
         if not self._centres.shape[0]:
             return out
+        if X.shape[1] != self._centres.shape[1]:
+            raise ValueError(f"X has {X.shape[1]} columns, not {self._centres.shape[1]}.")
         if not isinstance(self._kernel, TiledKernel):
             for part in blocks(len(out), max(BLOCK_CELLS // self._centres.shape[0], 64)):
                 out[part] = self._kernel.matrix(X[part], self._centres) @ self._weights

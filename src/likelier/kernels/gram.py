@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import lapack
 
 from likelier.core.threads import blocks, checkpoint
 from likelier.core.types import Data, Index, Matrix, Precision, Vector
@@ -32,7 +33,13 @@ class Gram(ABC):
 
     @abstractmethod
     def block(self, rows: Index, columns: Index, dtype: Precision = np.float64) -> Matrix:
-        """`K[rows][:, columns]`, perhaps followed by spare columns of finite numbers."""
+        """`K[rows][:, columns]`, perhaps followed by spare columns."""
+
+    def write(self, rows: Index, columns: Index, out: Matrix) -> None:
+        """Fill `out` with a block, a few rows at a time."""
+        for part in blocks(len(rows), BLOCK_CELLS // len(columns)):
+            checkpoint()
+            out[part] = self.block(rows[part], columns)[:, : len(columns)]
 
     @cached_property
     def rounding(self) -> Vector:
@@ -52,11 +59,12 @@ class Gram(ABC):
     def store(self, dtype: Precision) -> None:
         """Compute the whole matrix once."""
         index = np.arange(len(self.diagonal))
-        self.stored = self.block(index, index, dtype)
-        self.footprint += self.stored.nbytes
+        matrix = np.empty((len(index), len(index)))
+        self.write(index, index, matrix)
+        self.stored = matrix
 
     def features(self, index: Index, max_rank: int) -> Matrix | None:
-        """The rows `index` in feature space, if they are known and have up to `max_rank` columns."""
+        """The rows `index` in feature space, if known and at most `max_rank` wide."""
         return None
 
     def factor(self, index: Index, max_rank: int) -> Matrix | None:
@@ -66,6 +74,10 @@ class Gram(ABC):
         """
         remaining = self.diagonal[index].copy()
         noise = 32 * np.finfo(np.float64).eps * np.abs(remaining).max()
+        sample = index[:: max(1, len(index) // (2 * max_rank + 1))]
+        corner = self.block(sample, sample)[:, : len(sample)]
+        if lapack.dpstrf(corner, tol=noise)[2] > max_rank:  # the usual answer, at little cost
+            return None
         columns = np.empty((min(max_rank, len(index)), len(index)))
         for rank in range(len(columns) + 1):
             pivot = int(remaining.argmax())
@@ -104,11 +116,7 @@ class GeneralGram(Gram):
     def block(self, rows: Index, columns: Index, dtype: Precision = np.float64) -> Matrix:
         if self.stored is not None:
             return self.stored[np.ix_(rows, columns)]
-        out, right = np.empty((len(rows), len(columns))), self._X[columns]
-        for part in blocks(len(rows), BLOCK_CELLS // len(columns)):
-            checkpoint()
-            out[part] = self._kernel.matrix(self._X[rows[part]], right)
-        return out
+        return self._kernel.matrix(self._X[rows], self._X[columns])
 
 
 class TiledGram(Gram):
@@ -147,6 +155,10 @@ class TiledGram(Gram):
     def block(self, rows: Index, columns: Index, dtype: Precision = np.float64) -> Matrix:
         taken = take(self.source, rows, dtype)
         return reducers.matrix(taken, self.source, columns, self.profile, rows is columns)
+
+    def store(self, dtype: Precision) -> None:
+        index = np.arange(len(self.diagonal))
+        self.stored = self.block(index, index, dtype)
 
     def product(self, rows: Index, columns: Index, weights: Vector, dtype: Precision) -> Vector:
         out = np.zeros(len(rows))

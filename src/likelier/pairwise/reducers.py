@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numba import intp  # a bare literal would compile `tile` again for that value
 
 from likelier.core.jit import jit
 from likelier.core.lanes import aligned, fill, lanes_of, load, padded, store, width
@@ -18,14 +19,22 @@ TILE_ROWS = 32
 _TASK_WORK = (2**23, 2**29)
 
 
-def matrix(rows: Rows, source: Source, index: Index, profile: Profile, symmetric: bool) -> Matrix:
+def matrix(
+    rows: Rows,
+    source: Source,
+    index: Index,
+    profile: Profile,
+    symmetric: bool,
+    room: Vector | None = None,
+) -> Matrix:
     """The matrix of `rows` by the rows `index` of `source`, with columns padded to whole lanes.
 
-    If both sides are the same rows, `symmetric` computes one triangle and mirrors it.
+    If both sides are the same rows, `symmetric` computes one triangle and mirrors it. The
+    result is written at the start of `room`, if that is given.
     """
     dtype, n_rows = rows.values.dtype.type, len(rows.norms)
     stride = padded(len(index), dtype)
-    out = aligned(n_rows * stride, dtype)
+    out = aligned(n_rows * stride, dtype) if room is None else room[: n_rows * stride]
 
     def run(part: slice) -> None:
         panel = aligned(panel_size(rows, lanes_of(dtype)), dtype)
@@ -96,7 +105,7 @@ def _store(
         n_rows = right if symmetric else len(rows.norms)
         for top in range(0, n_rows, TILE_ROWS):
             bottom = top + TILE_ROWS if top + TILE_ROWS < n_rows else n_rows
-            tile(rows, top, bottom, panel, np.intp(1), profile, out, top * stride + left, stride)
+            tile(rows, top, bottom, panel, intp(1), profile, out, top * stride + left, stride)
             for j in range(left, right if symmetric else left):
                 for i in range(top, bottom if bottom < j else j):
                     out[np.uintp(j * stride + i)] = out[np.uintp(i * stride + j)]
@@ -120,7 +129,7 @@ def _sum(
         pack(source, index, left, left + lanes if left + lanes < last else last, rows, panel)
         for top in range(0, n_rows, TILE_ROWS):
             bottom = top + TILE_ROWS if top + TILE_ROWS < n_rows else n_rows
-            tile(rows, top, bottom, panel, np.intp(1), profile, values, np.intp(0), lanes)
+            tile(rows, top, bottom, panel, intp(1), profile, values, intp(0), lanes)
             total = fill(values, 0.0)
             for r in range(bottom - top):
                 total += weights[np.uintp(top + r)] * load(values, r * lanes)
@@ -152,7 +161,7 @@ def _sums(
             store(sums, output * lanes, 0.0)
         for top in range(0, n_rows, TILE_ROWS):
             bottom = top + TILE_ROWS if top + TILE_ROWS < n_rows else n_rows
-            tile(rows, top, bottom, panel, np.intp(1), profile, values, np.intp(0), lanes)
+            tile(rows, top, bottom, panel, intp(1), profile, values, intp(0), lanes)
             for r in range(top, bottom):
                 line = load(values, (r - top) * lanes)
                 for entry in range(starts[r], starts[r + 1]):

@@ -48,22 +48,23 @@ class Rows(NamedTuple):
 
 
 def typical_row(X: Data) -> Vector:
-    """A median of each column, to serve as the origin; zero for sparse data.
+    """A common value of each column, to serve as the origin; zero for sparse data.
 
     It is one of the column's own values, so subtracting it is exact however far the data is
     shifted, and it turns a mostly constant column (a scaled indicator, say) back into zeros.
     """
-    if sparse.issparse(X) or not len(X):
+    if sparse.issparse(X):
         return np.zeros(X.shape[1])
     sample = np.sort(_sample(X), axis=0)
-    return sample[len(sample) // 2].copy()
+    floor, median = sample[0], sample[len(sample) // 2]
+    return np.where(sample[len(sample) // 5] == floor, floor, median)
 
 
 def prepare(X: Data, origin: Vector, spare_bytes: float = np.inf) -> Source:
     """A source for `X`, sparse if that is faster and a copy of its non-zeros fits the allowance."""
     if sparse.issparse(X):
         return _from_sparse(X, origin)
-    density = np.count_nonzero(_sample(X) != origin) / max(_sample(X).size, 1)
+    density = float(np.mean(_sample(X) != origin))
     return _from_dense(X, origin, density < _MAX_DENSITY and 12 * density * X.size < spare_bytes)
 
 
@@ -80,12 +81,14 @@ def take(source: Source, index: Index, dtype: Precision) -> Rows:
     """Copy the rows `index` of a source."""
     starts = np.zeros(len(index) + 1, np.intp)
     np.cumsum(source.starts[1:][index] - source.starts[index], out=starts[1:])
-    values = np.empty(starts[-1], dtype)
+    values = np.empty(starts[-1])
     columns = np.empty(0 if source.dense else starts[-1], np.uint32)
     slots = np.zeros(0 if source.dense else len(source.origin), np.uint32)
     height = _copy_rows(source, index, values, columns, slots)
     norms = source.norms[index].astype(dtype)
-    return Rows(values, columns, starts, norms, slots, height, source.dense)
+    return Rows(
+        values.astype(dtype, copy=False), columns, starts, norms, slots, height, source.dense
+    )
 
 
 def runs(source: Source, count: int) -> list[slice]:
@@ -97,7 +100,7 @@ def _sample(X: Matrix) -> Matrix:
     return X[:: max(1, len(X) // _SAMPLE_ROWS)]
 
 
-def _frozen(values: Matrix) -> Vector:
+def read_only(values: Matrix) -> Vector:
     """A flat read-only view: callers' arrays may be read-only, and each kind compiles apart."""
     view = values.reshape(-1).view()
     view.flags.writeable = False
@@ -107,12 +110,12 @@ def _frozen(values: Matrix) -> Vector:
 def _from_sparse(X: Data, origin: Vector) -> Source:
     squares = sparse.csr_array((X.data**2, X.indices, X.indptr), shape=X.shape)
     columns, starts = X.indices.astype(np.uint32), X.indptr.astype(np.intp)
-    return Source(_frozen(X.data), columns, starts, squares.sum(axis=1), origin, False)
+    return Source(read_only(X.data), columns, starts, squares.sum(axis=1), origin, False)
 
 
 def _from_dense(X: Matrix, origin: Vector, drop_zeros: bool) -> Source:
     n_rows, n_columns = X.shape
-    flat, norms, counts = _frozen(X), np.empty(n_rows), np.zeros(n_rows + 1, np.intp)
+    flat, norms, counts = read_only(X), np.empty(n_rows), np.zeros(n_rows + 1, np.intp)
     tasks = blocks(n_rows, _CELLS_PER_TASK // n_columns)
     parallel_map(lambda s: _measure(flat, origin, s.start, s.stop, norms, counts[1:]), tasks)
     if not drop_zeros:
@@ -122,7 +125,7 @@ def _from_dense(X: Matrix, origin: Vector, drop_zeros: bool) -> Source:
     starts = np.cumsum(counts)
     values, columns = np.empty(starts[-1]), np.empty(starts[-1], np.uint32)
     parallel_map(lambda s: _compress(flat, origin, s.start, s.stop, starts, values, columns), tasks)
-    return Source(_frozen(values), columns, starts, norms, origin, False)
+    return Source(read_only(values), columns, starts, norms, origin, False)
 
 
 @jit

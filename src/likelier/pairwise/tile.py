@@ -12,7 +12,7 @@ from likelier.pairwise.source import Rows
 
 #: (scale * <x, y> + offset) ** degree
 POWER = 0
-#: exp(-scale * |x - y|²), from norms and the inner product: fast, but it cancels far from the origin
+#: exp(-scale * |x - y|²), from norms and the inner product: fast, but cancels far from the origin
 GAUSSIAN = 1
 #: the same from the differences themselves
 GAUSSIAN_DIRECT = 2

@@ -192,7 +192,7 @@ class SVC(Classifier, KernelMachine):
         return self
 
     def decision_function(self, X: Table) -> Array:
-        """Scores whose greatest is the prediction; for two classes, one that is positive for the second."""
+        """Scores, greatest for the prediction. Two classes share one, positive for the second."""
         if self.decision_function_shape == "ovr":
             values = self._map_decisions(X, self._scores)
         else:
@@ -219,7 +219,7 @@ class SVC(Classifier, KernelMachine):
 
     def _fit_classes(self, y: Any, weights: Vector) -> tuple[list[Index], Vector]:
         """Set `classes_` and `class_weight_`. Return each class's rows, and each row's C."""
-        classes, labels = read_labels(self, y, len(weights))
+        classes, labels = read_labels(type(self).__name__, y, len(weights))
         factors = read_class_weights(self.class_weight, classes, labels, weights)
         costs = weights * factors[labels]
         rows = np.flatnonzero(costs)

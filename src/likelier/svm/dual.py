@@ -18,7 +18,8 @@ import numpy as np
 from likelier.core.types import Index, Vector
 
 
-class Problem(NamedTuple):
+@dataclass(slots=True)
+class Problem:
     """The programme on the rows `index` of a Gram matrix."""
 
     index: Index
@@ -26,6 +27,11 @@ class Problem(NamedTuple):
     lower: Vector
     upper: Vector
     epsilon: float = 0.0
+
+
+def is_free(beta: Vector, lower: Vector, upper: Vector) -> Vector:
+    """Which coefficients are neither zero nor at a bound. Their rows lie on the margin."""
+    return (beta > lower) & (beta < upper) & (beta != 0)
 
 
 @dataclass(slots=True)
@@ -42,14 +48,17 @@ class State:
 
     @classmethod
     def at_zero(cls, problem: Problem) -> Self:
-        index, target, lower, upper, epsilon = problem
+        index, residual = problem.index, problem.target.copy()
         beta, error = np.zeros(len(index)), np.zeros(len(index))
-        return cls(index, lower, upper, beta, target.copy(), error, epsilon)
+        return cls(index, problem.lower, problem.upper, beta, residual, error, problem.epsilon)
 
     def subset(self, chosen: Index) -> Self:
         arrays = self.index, self.lower, self.upper, self.beta, self.residual, self.error
         index, lower, upper, beta, residual, error = (array[chosen] for array in arrays)
         return type(self)(index, lower, upper, beta, residual, error, self.epsilon)
+
+    def is_free(self) -> Vector:
+        return is_free(self.beta, self.lower, self.upper)
 
     def rates(self) -> tuple[Vector, Vector]:
         """The gain from raising each coefficient, and the loss from lowering it.

@@ -77,7 +77,8 @@ class KernelMachine(Estimator):
             )
             warnings.warn(
                 f"{type(self).__name__} stopped after {worst.iterations:,} iterations with an "
-                f"optimality gap of {worst.gap:.2g}, above the tolerance {training.tol:.2g}. {remedy}",
+                f"optimality gap of {worst.gap:.2g}, above the tolerance {training.tol:.2g}. "
+                + remedy,
                 ConvergenceWarning,
                 stacklevel=4,
             )

@@ -17,7 +17,7 @@ from scipy import linalg, optimize
 
 from likelier.core.threads import checkpoint
 from likelier.core.types import Matrix, Vector
-from likelier.svm.dual import Problem
+from likelier.svm.dual import Problem, is_free
 
 _MAX_ROUNDS = 60
 _MAX_STEPS_PER_ROUND = 100
@@ -60,14 +60,11 @@ def _minimise(
     problem: Problem, design: Matrix, theta: Vector, before: Vector, width: float
 ) -> tuple[Vector, int]:
     """One round. It moves `theta`, the weights and intercept, and returns β and the steps taken."""
-    corner = problem.epsilon / width
+    corner, bounds = problem.epsilon / width, (problem.lower, problem.upper)
     penalty = np.append(np.ones(len(theta) - 1), 0.0)
 
     def coefficients(z: Vector) -> Vector:
-        return np.clip(z - np.clip(z, -corner, corner), problem.lower, problem.upper)
-
-    def is_free(beta: Vector) -> Vector:
-        return (beta > problem.lower) & (beta < problem.upper) & (beta != 0)
+        return np.clip(z - np.clip(z, -corner, corner), *bounds)
 
     def slope(length: float, z: Vector, direction: Vector, shift: Vector) -> float:
         moved = theta + length * direction
@@ -80,7 +77,7 @@ def _minimise(
     beta, exact_steps, steps = coefficients(z), 0, 0
     while exact_steps < 2 and steps < _MAX_STEPS_PER_ROUND:  # the second one refines the first
         checkpoint()
-        free = is_free(beta)
+        free = is_free(beta, *bounds)
         # The Hessian is RᵀR. Forming it would square a condition number that may be 1e9 already.
         ridge = np.diag(np.sqrt(penalty * width + (1 - penalty) * 1e-12))
         R = np.linalg.qr(np.vstack([design[free], ridge]), mode="r")
@@ -91,7 +88,7 @@ def _minimise(
         length = 1.0
         whole = coefficients(z - line[2] / width)
         if (
-            (is_free(whole) == free).all()
+            (is_free(whole, *bounds) == free).all()
             and (whole == beta)[~free].all()
             and (whole * beta >= 0).all()
         ):

@@ -4,10 +4,11 @@ Each step takes the coefficient that gains most from a raise, pairs it with the 
 then gives the largest improvement (Fan, Chen and Lin, 2005), and moves the two to their optimum.
 """
 
-from functools import cache
+from functools import cache as memoise
 from typing import NamedTuple
 
 import numpy as np
+from numba import intp
 
 from likelier.core.jit import jit, step
 from likelier.core.lanes import (
@@ -23,9 +24,10 @@ from likelier.core.lanes import (
     where,
     width,
 )
-from likelier.core.types import Index, Precision, Vector
+from likelier.core.types import Index, Vector
 from likelier.kernels.gram import Gram, TiledGram
-from likelier.pairwise.source import Rows, pack, panel_size, take
+from likelier.pairwise import reducers
+from likelier.pairwise.source import Rows, pack, panel_size, read_only, take
 from likelier.pairwise.tile import POWER, Profile, tile
 from likelier.svm.dual import State
 
@@ -54,69 +56,68 @@ def is_on_demand(gram: Gram) -> bool:
     )
 
 
-def optimise(
-    gram: Gram, state: State, level: float, tol: float, limit: int, dtype: Precision
-) -> int:
+def optimise(gram: Gram, state: State, level: float, tol: float, limit: int, cache: Vector) -> int:
     """Improve `state` until its gap is `tol` or `limit` steps are taken, and return their number.
 
-    `level` is roughly the intercept. Residuals are measured from it, so that float32 spends its
-    digits on the differences that matter. `state.error` is left to the caller.
+    `cache` has room for the working set's padded Gram matrix, and sets the precision. `level` is
+    roughly the intercept: residuals are measured from it, so that float32 spends its digits on the
+    differences that matter. `state.error` is left to the caller.
     """
-    index, size = state.index, len(state.index)
-    stride, lanes = padded(size, dtype), lanes_of(dtype)
-    supply, slots = _no_supply(dtype), np.full(size, -1)
-    if gram.stored is not None and gram.stored.dtype == dtype:
-        supply = supply._replace(
-            matrix=_read_only(gram.stored.ravel()), stride=gram.stored.shape[1]
-        )
-        rows = aligned(size * stride, dtype)
-    elif isinstance(gram, TiledGram) and is_on_demand(gram):
-        taken = take(gram.source, index, dtype)
-        panels = aligned(panel_size(taken, lanes) * (stride // lanes), dtype)
-        pack(gram.source, index, 0, size, taken, panels)
-        supply = Supply(supply.matrix, 0, taken, panels, gram.profile)
-        rows = aligned(size * stride, dtype)
-    else:
-        # A general kernel's block has no spare columns unless it is asked for them.
-        columns = index if isinstance(gram, TiledGram) else np.resize(index, stride)
-        rows, slots = gram.block(index, columns, dtype).ravel(), np.arange(size)
-
-    work, start = aligned(4 * stride, dtype), state.beta.copy()
-    bounds = state.lower, state.upper, state.epsilon
+    dtype = cache.dtype.type
+    supply, slots, filled = _fill(gram, state, cache)
+    work = aligned(4 * padded(len(slots), dtype), dtype)
+    programme = state.index, state.lower, state.upper, state.epsilon, gram.diagonal
     settings = level, tol, 4 * float(np.finfo(dtype).eps), limit
-    return _iterate(
-        index,
-        state.beta,
-        start,
-        state.residual,
-        gram.diagonal,
-        bounds,
-        settings,
-        supply,
-        rows,
-        slots,
-        work,
-    )
+    unknowns = state.beta, state.beta.copy(), state.residual
+    return _iterate(programme, unknowns, settings, supply, cache, slots, filled, work)
 
 
-def _read_only(array: Vector) -> Vector:
-    view = array.view()
-    view.flags.writeable = False
-    return view
+def _fill(gram: Gram, state: State, cache: Vector) -> tuple[Supply, Index, int]:
+    """Compute the rows that are best computed ahead, and say where the others will come from.
+
+    Also returns each row's place in the cache (-1 for none yet) and the number of places in use.
+    """
+    index, size, dtype = state.index, len(state.index), cache.dtype.type
+    stride, lanes = padded(size, dtype), lanes_of(dtype)
+    supply, slots = _no_supply(cache.dtype), np.full(size, -1)
+    if gram.stored is not None and gram.stored.dtype == dtype:
+        matrix = read_only(gram.stored)
+        return supply._replace(matrix=matrix, stride=gram.stored.shape[1]), slots, 0
+
+    if not isinstance(gram, TiledGram):
+        matrix = cache[: size * stride].reshape(size, stride)
+        matrix[:, size:] = 0.0
+        gram.write(index, index, matrix[:, :size])
+        return supply, np.arange(size), size
+
+    taken = take(gram.source, index, dtype)
+    if not is_on_demand(gram):
+        reducers.matrix(taken, gram.source, index, gram.profile, True, cache)
+        return supply, np.arange(size), size
+
+    # Nearly every free coefficient will move, and a block of rows is quicker than single ones.
+    free = np.flatnonzero(state.is_free()) if state.beta.any() else index[:0]
+    if len(free):
+        ahead = take(gram.source, index[free], dtype)
+        reducers.matrix(ahead, gram.source, index, gram.profile, False, cache)
+        slots[free] = np.arange(len(free))
+    panels = aligned(panel_size(taken, lanes) * (stride // lanes), dtype)
+    pack(gram.source, index, 0, size, taken, panels)
+    return Supply(supply.matrix, 0, taken, panels, gram.profile), slots, len(free)
 
 
-@cache
-def _no_supply(dtype: Precision) -> Supply:
+@memoise
+def _no_supply(dtype: np.dtype) -> Supply:
     nothing, no_columns = np.empty(0, dtype), np.empty(0, np.uint32)
     rows = Rows(nothing, no_columns, np.empty(0, np.intp), nothing, no_columns, 0, True)
-    return Supply(_read_only(nothing), 0, rows, nothing, Profile(POWER, 0.0))
+    return Supply(read_only(nothing), 0, rows, nothing, Profile(POWER, 0.0))
 
 
 @step
 def _winner(best: Lanes, place: Lanes) -> tuple[float, int]:
     """The greatest lane of `best`, and the lowest `place` at which it was found."""
     top = largest(best)
-    return top, int(-largest(where(best < top, -np.inf, 0.0 - place)))
+    return top, intp(-largest(where(best < top, -np.inf, 0.0 - place)))
 
 
 @step
@@ -129,19 +130,17 @@ def _offsets(beta: float, lower: float, upper: float, epsilon: float) -> tuple[f
 
 @jit
 def _iterate(
-    index: Index,
-    beta: Vector,
-    start: Vector,
-    residual: Vector,
-    diagonal: Vector,
-    bounds: tuple[Vector, Vector, float],
+    programme: tuple[Index, Vector, Vector, float, Vector],
+    unknowns: tuple[Vector, Vector, Vector],
     settings: tuple[float, float, float, int],
     supply: Supply,
     rows: Vector,
     slots: Index,
+    filled: int,
     work: Vector,
 ) -> int:
-    lower, upper, epsilon = bounds
+    index, lower, upper, epsilon, diagonal = programme
+    beta, start, residual = unknowns
     level, tol, flatness, limit = settings
     size, lanes, stride = len(beta), width(work), len(work) // 4
     # `work` holds the residuals, then these three, each padded with lanes that cannot be chosen.
@@ -156,7 +155,7 @@ def _iterate(
         if r + gain > top:
             top, i = r + gain, k
 
-    steps, filled, j = 0, 0, -1
+    steps, j = 0, -1
     while steps < limit:
         # A step takes two turns of this loop: the first has chosen i, and the second j too.
         needed = i if j < 0 else j

@@ -7,10 +7,12 @@ again in float64, and the search goes on if they show that it must.
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from likelier.core.lanes import aligned, padded
 from likelier.core.threads import checkpoint
 from likelier.core.types import Index, Matrix, Precision, Vector
 from likelier.kernels.gram import Gram
@@ -23,8 +25,9 @@ _ROUNDING = {np.float32: 2.0**-24, np.float64: 2.0**-53}
 #: Problems up to this size are one working set, if the cache allows.
 DIRECT_SIZE = 4096
 _NEW_PER_ROUND = 1024
+_MAX_WORKING = 3072  # beyond this, each step of SMO waits for main memory
 _ROUND_REDUCTION = 0.1  # of the gap, before the working set is chosen again
-_SHRUNK_REDUCTION = 0.02  # of the gap, before the rows set aside are looked at again
+_SHRUNK_REDUCTION = 0.002  # of the gap, before the rows set aside are looked at again
 
 # On a training set this small, going all the way to the optimum costs microseconds.
 _TINY_SIZE, _TINY_SHARE = 200, 1e-6
@@ -68,6 +71,11 @@ class Solver:
         self._advance, self._done = advance, 0.0
         self._gram, self._problem, self._settings, self._dtype = gram, problem, settings, dtype
         self._iterations = self._budget = 0
+        self._cache: Vector | None = None
+
+    @cached_property
+    def _random(self) -> np.random.Generator:
+        return np.random.default_rng(0)  # it changes the path, not the optimum
 
     def solve(self) -> Solution:
         """Run SMO, and each time its patience runs out, see whether Newton's method can finish."""
@@ -117,6 +125,7 @@ class Solver:
 
     def _jump(self, state: State, features: Matrix) -> Vector:
         """Replace the coefficients by Newton's, and return the weights of `features`."""
+        self._cache = None
         primal = solve_low_rank(self._problem, features, _NEWTON_SHARE * self._settings.tol)
         if primal.unbounded:
             raise InseparableError
@@ -138,16 +147,16 @@ class Solver:
                 self._report(min(0.9, (self._settings.tol / gap) ** 0.25))
             # These two are set aside: no other coefficient would profit from pairing with them.
             unsettled = (gain > bottom) | (loss < top)
-            is_free = gain == loss
-            working = min(capacity, _NEW_PER_ROUND + np.count_nonzero(is_free))
-            if size <= min(capacity, max(DIRECT_SIZE, 1.5 * working)):
+            is_free = state.is_free()
+            working = min(capacity, _MAX_WORKING, _NEW_PER_ROUND + int(is_free.sum()))
+            if size <= capacity:
                 self._optimise(state, (top + bottom) / 2, gap, tol)
             elif self._settings.shrinking and np.count_nonzero(unsettled) < size / 2:
                 self._descend_on(
                     state, np.flatnonzero(unsettled), max(tol, _SHRUNK_REDUCTION * gap)
                 )
             else:
-                chosen = _working_set(gain, loss, is_free, working)
+                chosen = _working_set(gain, loss, is_free, working, self._random)
                 self._descend_on(state, chosen, max(tol, _ROUND_REDUCTION * gap))
 
     def _descend_on(self, state: State, chosen: Index, tol: float) -> None:
@@ -170,7 +179,7 @@ class Solver:
         resolution = 64 * _ROUNDING[self._dtype] * (gap + state.epsilon)
         limit = min(self._budget - self._iterations, _CELLS_PER_CALL // max(len(before), 512))
         steps = smo.optimise(
-            self._gram, state, level, max(0.98 * tol, resolution), limit, self._dtype
+            self._gram, state, level, max(0.98 * tol, resolution), limit, self._room()
         )
         self._iterations = self._iterations + steps if steps else self._budget
         state.error += self._error(state.index, state.index, state.beta - before)
@@ -182,7 +191,15 @@ class Solver:
     def _capacity(self) -> int:
         """The largest working set whose kernel rows fit the cache."""
         cells = self._settings.cache_bytes / np.dtype(self._dtype).itemsize
-        return max(math.isqrt(int(cells)) - 32, 64)
+        return min(max(math.isqrt(int(cells)) - 32, 64), DIRECT_SIZE)
+
+    def _room(self) -> Vector:
+        """The kernel cache. It is allocated once: fresh pages cost as much as their values."""
+        if self._cache is None or self._cache.dtype != self._dtype:
+            size = min(self._capacity(), len(self._problem.index))
+            self._cache = None  # free the old one first
+            self._cache = aligned(size * padded(size, self._dtype), self._dtype)
+        return self._cache
 
     def _error(self, rows: Index, columns: Index, change: Vector) -> Vector:
         """A bound on the rounding in `K[rows][:, columns] @ change`."""
@@ -224,25 +241,39 @@ class Solver:
     def _solution(self, state: State, gap: float) -> Solution:
         self._report(1.0)
         gain, loss = state.rates()
-        on_margin = gain[(gain == loss) & (state.beta != 0)]
+        on_margin = gain[state.is_free()]
         intercept = on_margin.mean() if len(on_margin) else (gain.max() + loss.min()) / 2
         squared_norm = (state.beta * (self._problem.target - state.residual)).sum()
         return Solution(state.beta, float(intercept), float(squared_norm), gap, self._iterations)
 
 
-def _working_set(gain: Vector, loss: Vector, is_free: Vector, size: int) -> Index:
-    """The worst violators in each direction, and as many free coefficients as then fit.
+def _working_set(
+    gain: Vector, loss: Vector, is_free: Vector, size: int, random: np.random.Generator
+) -> Index:
+    """The worst violators in each direction, a sample of the others, and the free coefficients.
 
-    Free coefficients hold the solution in place. With them in the set, each newcomer's pull is
-    answered at once, and not in the next round.
+    The worst tend to be neighbours, all cured by one step, which is why the sample is there. Free
+    coefficients answer each newcomer's pull at once, and not in the next round. If they do not all
+    fit they are sampled too: any greedy choice of them zigzags.
     """
-    side = min(_NEW_PER_ROUND, size // 2 if is_free.any() else size) // 2
+    free = np.flatnonzero(is_free)
+    level = gain[free].mean() if len(free) else (gain.max() + loss.min()) / 2
+    side = min(_NEW_PER_ROUND, size // 2 if len(free) else size) // 2
     chosen = np.zeros(len(gain), bool)
-    chosen[np.argpartition(-gain, side)[:side]] = True
-    chosen[np.argpartition(loss, side)[:side]] = True
-    free, room = np.flatnonzero(is_free & ~chosen), size - np.count_nonzero(chosen)
-    if len(free) > room:
-        distance = np.abs(gain[free] - np.median(gain[free]))
-        free = free[np.argpartition(-distance, room)[:room]]
-    chosen[free] = True
+
+    def sample(candidates: Index, count: int) -> None:
+        is_all = len(candidates) <= count
+        chosen[candidates if is_all else random.choice(candidates, count, False, shuffle=False)] = (
+            True
+        )
+
+    for violation in (gain - level, level - loss):
+        violators = np.flatnonzero(violation > 0)
+        if len(violators) > side:
+            order = np.argpartition(-violation[violators], side // 4)
+            chosen[violators[order[: side // 4]]] = True
+            sample(violators[~is_free[violators]], side - side // 4)
+        else:
+            chosen[np.argpartition(-violation, side)[:side]] = True
+    sample(free[~chosen[free]], size - int(chosen.sum()))
     return np.flatnonzero(chosen)

@@ -59,7 +59,7 @@ class Training:
         self._settings = settings._replace(cache_bytes=spare if self._at_once == 1 else spare / 2)
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """Run a function that calls `solve` for each item, on as many threads as the cache allows."""
+        """Map a function that calls `solve`, on as many threads as the cache allows."""
         return parallel_map(function, items, self._at_once)
 
     def solve(self, problem: Problem) -> Solution:

@@ -1,0 +1,34 @@
+"""The vocabulary of uncertainty, as functions that reach through pipelines and searches."""
+
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+from likelier.core.types import Matrix, Table
+
+
+def predict_interval(model: Any, X: Table, level: float = 0.95) -> Matrix:
+    """For each row, the lower and upper end of an interval that holds the target with `level`.
+
+    `model` is an estimator with a `predict_interval` method, or a fitted `Pipeline` or search
+    that ends in one.
+    """
+    model, X = _innermost(model, X)
+    if not hasattr(model, "predict_interval"):
+        name = type(model).__name__
+        raise TypeError(f"{name} has no intervals. likelier.Conformal gives them to any regressor.")
+    return model.predict_interval(X, level=level)
+
+
+def has_intervals(model: Any) -> bool:
+    """Whether `predict_interval` works on a fitted model."""
+    return hasattr(_innermost(model, None)[0], "predict_interval")
+
+
+def _innermost(model: Any, X: Table) -> tuple[Any, Table]:
+    """The estimator that makes the predictions, and `X` as that estimator sees it."""
+    if hasattr(model, "best_estimator_"):
+        return _innermost(model.best_estimator_, X)
+    if isinstance(model, Pipeline):
+        return _innermost(model[-1], X if X is None or len(model) == 1 else model[:-1].transform(X))
+    return model, X

@@ -1,0 +1,33 @@
+"""The classes that a model file may name. Loading builds no others."""
+
+from importlib import import_module
+
+import likelier
+from likelier.core.base import Estimator
+
+# Besides the exported estimators and kernels. A name here is part of the file format.
+_PARTS = {
+    "BaselineClassifier": "likelier.assess.baseline",
+    "BaselineRegressor": "likelier.assess.baseline",
+    "Column": "likelier.core.schema",
+    "Pipeline": "sklearn.pipeline",
+    "Schema": "likelier.core.schema",
+}
+_KERNEL_PREFIX = "kernels."
+
+
+def class_named(name: str) -> type | None:
+    """The registered class of that name, if there is one."""
+    if name in _PARTS:
+        return getattr(import_module(_PARTS[name]), name)
+    if name.startswith(_KERNEL_PREFIX):
+        kernels, name = likelier.kernels, name.removeprefix(_KERNEL_PREFIX)
+        return getattr(kernels, name) if name in kernels.__all__ else None
+    found = getattr(likelier, name) if name in likelier.__all__ else None
+    return found if isinstance(found, type) and issubclass(found, Estimator) else None
+
+
+def name_of(cls: type) -> str | None:
+    """The name under which exactly this class is registered, if it is."""
+    names = cls.__name__, _KERNEL_PREFIX + cls.__name__
+    return next((name for name in names if class_named(name) is cls), None)
