@@ -4,7 +4,7 @@ import math
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone, is_regressor
+from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -61,7 +61,11 @@ class Conformal(Regressor):
     def fit(self, X: Table, y: Any) -> Self:
         """Fit the regressor, and measure its errors on rows that it has not seen."""
         check_integer("cv", self.cv, at_least=2)
-        if not is_regressor(self.regressor) or get_tags(self.regressor).input_tags.pairwise:
+        is_estimator = isinstance(self.regressor, BaseEstimator)
+        if (
+            not (is_estimator and is_regressor(self.regressor))
+            or get_tags(self.regressor).input_tags.pairwise
+        ):
             raise ValueError(
                 f"Conformal needs a regressor that takes rows, not {self.regressor!r}."
             )

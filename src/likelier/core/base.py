@@ -1,8 +1,8 @@
 """The base classes of every estimator."""
 
 from collections.abc import Callable
-from functools import cached_property, wraps
-from typing import Any, ClassVar, TypeVar, cast
+from functools import wraps
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
@@ -18,25 +18,21 @@ Fit = TypeVar("Fit", bound=Callable[..., Any])
 class Estimator(BaseEstimator):
     """A scikit-learn estimator whose fitted state is its public attributes that end in `_`.
 
-    Those attributes are what `save` and pickle keep. Whatever is derived from them for speed is a
-    `functools.cached_property` with a leading underscore, and is rebuilt on first use.
+    Those attributes are what `save` and pickle keep. Whatever is built from them for speed is a
+    `derived` property.
     """
 
     #: How the categories of a data frame become numbers.
     _coding: ClassVar[Coding] = "indicators"
+    _derived: dict[str, Any]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        self = super().__new__(cls)
+        self._derived = {}  # here, because constructors only store and unpickling skips them
+        return self
 
     def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        return {name: value for name, value in state.items() if not self._is_derived(name)}
-
-    def _is_derived(self, name: str) -> bool:
-        return isinstance(getattr(type(self), name, None), cached_property)
-
-    def _forget(self) -> None:
-        """Drop an earlier fit, so that nothing of it outlives the next one."""
-        for name in list(vars(self)):
-            if is_fitted_attribute(name) or self._is_derived(name):
-                delattr(self, name)
+        return {name: value for name, value in super().__getstate__().items() if name != "_derived"}
 
     def _fit_features(self, X: Table) -> Data:
         return read_features(self, X, reset=True, coding=self._coding)
@@ -59,6 +55,18 @@ def is_fitted_attribute(name: str) -> bool:
     return name.endswith("_") and not name.startswith("_")
 
 
+def derived(build: Callable[[Any], Any]) -> Any:
+    """A property that is built from the fitted attributes on first use, and is never saved."""
+
+    @wraps(build)
+    def get(self: Estimator) -> Any:
+        if build.__name__ not in self._derived:
+            self._derived[build.__name__] = build(self)
+        return self._derived[build.__name__]
+
+    return property(get)
+
+
 def fitting(fit: Fit) -> Fit:
     """Wrap a `fit` method: it starts from nothing, obeys `n_jobs`, and is all or nothing.
 
@@ -67,8 +75,9 @@ def fitting(fit: Fit) -> Fit:
 
     @wraps(fit)
     def wrapper(self: Estimator, *args: Any, **kwargs: Any) -> Any:
-        before = dict(vars(self))
-        self._forget()
+        before = self.__dict__
+        self.__dict__ = {name: before[name] for name in before if not is_fitted_attribute(name)}
+        self._derived = {}
         try:
             with using(getattr(self, "n_jobs", None)):
                 return fit(self, *args, **kwargs)

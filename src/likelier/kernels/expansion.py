@@ -11,7 +11,7 @@ from likelier.kernels.base import Kernel
 from likelier.kernels.gram import BLOCK_CELLS
 from likelier.kernels.vector import TiledKernel
 from likelier.pairwise import reducers
-from likelier.pairwise.source import prepare, prepare_like, runs, take
+from likelier.pairwise.source import prepare_like, runs, take
 
 _MAX_QUERY_CELLS = 2**22
 
@@ -29,8 +29,7 @@ class Expansion:
             )
         self._kernel, self._centres, self._weights = kernel, centres, weights
         if isinstance(kernel, TiledKernel) and centres.shape[0]:
-            self._source = prepare(centres, kernel.origin(centres))
-            self._profile = kernel.profile(self._source.norms.max())
+            self._source, self._profile = kernel.tiles(centres)
             index = np.arange(centres.shape[0])
             self._runs = [
                 (take(self._source, index[run], np.float64), weights[run])

@@ -10,10 +10,9 @@ from scipy.linalg import lapack
 from likelier.core.threads import blocks, checkpoint
 from likelier.core.types import Data, Index, Matrix, Precision, Vector
 from likelier.kernels.base import Kernel
-from likelier.kernels.vector import Linear, TiledKernel
 from likelier.pairwise import reducers
-from likelier.pairwise.source import prepare, runs, take, typical_row
-from likelier.pairwise.tile import GAUSSIAN, POWER
+from likelier.pairwise.source import Source, prepare, runs, take, typical_row
+from likelier.pairwise.tile import GAUSSIAN, POWER, Profile
 
 #: The most cells in a block that is computed only to be multiplied.
 BLOCK_CELLS = 2**18
@@ -120,13 +119,12 @@ class GeneralGram(Gram):
 
 
 class TiledGram(Gram):
-    """A kernel that compiled tiles evaluate, on the rows measured from `origin`."""
+    """A kernel that compiled tiles evaluate."""
 
-    def __init__(self, kernel: TiledKernel, X: Data, origin: Vector, spare_bytes: float) -> None:
-        self.source = prepare(X, origin, spare_bytes)
-        self.footprint = 3 * self.source.columns.nbytes
-        reach = self.source.norms.max()
-        self.profile = kind, scale, offset, degree = kernel.profile(reach)
+    def __init__(self, source: Source, profile: Profile) -> None:
+        self.source, self.profile = source, profile
+        self.footprint = 3 * source.columns.nbytes
+        kind, scale, offset, degree = profile
 
         # An inner product of m terms is off by m units of rounding times |x| |y|, to first order.
         terms, size = np.diff(self.source.starts), scale * self.source.norms
@@ -142,7 +140,7 @@ class TiledGram(Gram):
                 self.rounding = np.sqrt(terms + spare) * (1 + size * (kind == GAUSSIAN))
         if not np.isfinite(self.rounding).all():
             raise ValueError("The kernel's values overflow float64. Rescale the columns.")
-        extremes = reach, scale, self.rounding.max() ** 2
+        extremes = source.norms.max(), scale, self.rounding.max() ** 2
         self.has_float32 = kind in (POWER, GAUSSIAN) and all(
             1 / _FLOAT32_RANGE < extreme < _FLOAT32_RANGE for extreme in extremes
         )
@@ -169,11 +167,11 @@ class TiledGram(Gram):
 
 
 class LinearGram(TiledGram):
-    """Inner products of the rows about their median, for machines that fit an intercept."""
+    """Inner products of the rows about a typical one, for machines that fit an intercept."""
 
-    def __init__(self, kernel: Linear, X: Data, spare_bytes: float) -> None:
+    def __init__(self, X: Data, spare_bytes: float) -> None:
         self._X, self.origin = X, typical_row(X)
-        super().__init__(kernel, X, self.origin, spare_bytes)
+        super().__init__(prepare(X, self.origin, spare_bytes), Profile(POWER, 1.0))
 
     def features(self, index: Index, max_rank: int) -> Matrix | None:
         if self._X.shape[1] > max_rank:

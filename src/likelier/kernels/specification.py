@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from likelier.core.checks import check_choice
+from likelier.core.checks import check_choice, check_integer, check_number
 from likelier.core.types import Data, Matrix
 from likelier.kernels.base import Kernel
-from likelier.kernels.vector import RBF, Linear, Polynomial, Sigmoid
+from likelier.kernels.vector import RBF, Linear, Polynomial, Sigmoid, check_gamma
 
 
 class Function(Kernel):
@@ -33,6 +33,9 @@ class Function(Kernel):
 
 def as_kernel(kernel: Any, gamma: float | str, degree: int, coef0: float) -> Kernel | None:
     """The kernel that scikit-learn's four arguments describe; None for "precomputed"."""
+    check_gamma(gamma)
+    check_integer("degree", degree, at_least=0)
+    check_number("coef0", coef0)
     if isinstance(kernel, Kernel):
         for name, value, default in [
             ("gamma", gamma, "scale"),

@@ -4,13 +4,14 @@ from abc import abstractmethod
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from likelier.core.checks import check_choice, check_integer, check_number
 from likelier.core.moments import moments
 from likelier.core.types import Data, Matrix, Vector
 from likelier.kernels.base import Kernel
 from likelier.pairwise import reducers
-from likelier.pairwise.source import prepare, prepare_like, take, typical_row
+from likelier.pairwise.source import Source, prepare, prepare_like, take, typical_row
 from likelier.pairwise.tile import GAUSSIAN, GAUSSIAN_DIRECT, POWER, Profile
 
 # The largest gamma * |x|² at which |x|² + |y|² - 2<x, y> leaves an RBF value eleven digits.
@@ -21,20 +22,17 @@ _MAX_SQUARED_NORM = 1e300
 class TiledKernel(Kernel):
     """A kernel that the compiled pairwise tiles can evaluate."""
 
-    def origin(self, X: Data) -> Vector:
-        """A point from which the rows may be measured without changing the kernel."""
-        return np.zeros(X.shape[1])
-
     @abstractmethod
-    def profile(self, reach: float) -> Profile:
-        """The tile's formula, given the largest squared norm on one of its sides."""
+    def tiles(self, X: Data, spare_bytes: float = np.inf) -> tuple[Source, Profile]:
+        """`X` prepared as one side of tiles, and their formula."""
 
     def matrix(self, X: Data, Y: Data) -> Matrix:
-        left = prepare(X, self.origin(Y))
-        right = left if Y is X else prepare_like(Y, left)
+        if sparse.issparse(X) and not sparse.issparse(Y):
+            return self.matrix(Y, X).T  # the other side is converted to the form of Y
+        right, profile = self.tiles(Y)
+        left = right if X is Y else prepare_like(X, right)
         rows, columns = take(left, np.arange(X.shape[0]), np.float64), np.arange(Y.shape[0])
-        profile = self.profile(min(left.norms.max(), right.norms.max()))
-        return reducers.matrix(rows, right, columns, profile, Y is X)[:, : len(columns)]
+        return reducers.matrix(rows, right, columns, profile, X is Y)[:, : len(columns)]
 
 
 class Linear(TiledKernel):
@@ -48,8 +46,8 @@ class Linear(TiledKernel):
     array([[11.]])
     """
 
-    def profile(self, reach: float) -> Profile:
-        return Profile(POWER, 1.0)
+    def tiles(self, X: Data, spare_bytes: float = np.inf) -> tuple[Source, Profile]:
+        return prepare(X, None, spare_bytes), Profile(POWER, 1.0)
 
 
 class Polynomial(TiledKernel):
@@ -80,8 +78,9 @@ class Polynomial(TiledKernel):
         check_number("coef0", self.coef0)
         return type(self)(self.degree, _gamma(self.gamma, X, weights, pooled=True), self.coef0)
 
-    def profile(self, reach: float) -> Profile:
-        return Profile(POWER, float(self.gamma), float(self.coef0), int(self.degree))
+    def tiles(self, X: Data, spare_bytes: float = np.inf) -> tuple[Source, Profile]:
+        profile = Profile(POWER, float(self.gamma), float(self.coef0), int(self.degree))
+        return prepare(X, None, spare_bytes), profile
 
 
 class RBF(TiledKernel):
@@ -106,13 +105,13 @@ class RBF(TiledKernel):
     def fitted(self, X: Data, weights: Vector) -> Self:
         return type(self)(_gamma(self.gamma, X, weights, pooled=False))
 
-    def origin(self, X: Data) -> Vector:
-        return typical_row(X)
-
-    def profile(self, reach: float) -> Profile:
-        gamma = float(self.gamma)
-        safe = reach < _MAX_SQUARED_NORM and gamma * float(reach) <= _MAX_EXPANDED_EXPONENT
-        return Profile(GAUSSIAN if safe else GAUSSIAN_DIRECT, gamma)
+    def tiles(self, X: Data, spare_bytes: float = np.inf) -> tuple[Source, Profile]:
+        source, gamma = prepare(X, typical_row(X), spare_bytes), float(self.gamma)
+        # The other side's reach does not matter: a row far from all of these has values of zero.
+        reach = float(source.norms.max())
+        if reach < _MAX_SQUARED_NORM and gamma * reach <= _MAX_EXPANDED_EXPONENT:
+            return source, Profile(GAUSSIAN, gamma)
+        return prepare(X, None, spare_bytes), Profile(GAUSSIAN_DIRECT, gamma)
 
 
 class Sigmoid(Kernel):
@@ -139,12 +138,18 @@ class Sigmoid(Kernel):
         return np.tanh(Polynomial(1, self.gamma, self.coef0).matrix(X, Y))
 
 
+def check_gamma(gamma: float | str) -> None:
+    if isinstance(gamma, str):
+        check_choice("gamma, unless it is a number,", gamma, ("scale", "auto"))
+    else:
+        check_number("gamma", gamma, at_least=0)
+
+
 def _gamma(gamma: float | str, X: Data, weights: Vector, pooled: bool) -> float:
     """`pooled` adds the spread between the columns' means, which moves with the origin."""
+    check_gamma(gamma)
     if not isinstance(gamma, str):
-        check_number("gamma", gamma, at_least=0)
         return float(gamma)
-    check_choice("gamma", gamma, ("scale", "auto"))
     if gamma == "auto":
         return 1.0 / X.shape[1]
     with np.errstate(all="ignore"):

@@ -60,8 +60,12 @@ def typical_row(X: Data) -> Vector:
     return np.where(sample[len(sample) // 5] == floor, floor, median)
 
 
-def prepare(X: Data, origin: Vector, spare_bytes: float = np.inf) -> Source:
-    """A source for `X`, sparse if that is faster and a copy of its non-zeros fits the allowance."""
+def prepare(X: Data, origin: Vector | None, spare_bytes: float = np.inf) -> Source:
+    """A source for `X`, sparse if that is faster and a copy of its non-zeros fits the allowance.
+
+    `origin` is `typical_row(X)`, or None for zero.
+    """
+    origin = np.zeros(X.shape[1]) if origin is None else origin
     if sparse.issparse(X):
         return _from_sparse(X, origin)
     density = float(np.mean(_sample(X) != origin))

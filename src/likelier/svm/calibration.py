@@ -59,7 +59,7 @@ def calibrate(
         values = np.empty(len(rows))
         for k in range(FOLDS):
             problem, held_out = pairs.problem(pair, kept[k], costs), folds[rows] == k
-            values[held_out] = training.decide(problem, training.solve(problem), rows[held_out])
+            values[held_out] = training.decide(training.solve(problem), rows[held_out])
         own, probed = np.split(values, [len(whole.index)])
         return *_platt(own, whole.target > 0, weights[whole.index]), probed
 
@@ -75,9 +75,11 @@ def calibrate(
 
 def _platt(values: Vector, is_positive: Vector, weights: Vector) -> tuple[float, float]:
     """A logistic regression on one column, by damped Newton steps."""
-    # Weights say how often a row occurs, but each class has at least as much evidence as rows.
-    weights = weights / min(weights.mean(), 1.0)
-    n_positive, n_negative = weights[is_positive].sum(), weights[~is_positive].sum()
+    weights, n_positive, n_negative = (
+        weights / weights.mean(),
+        is_positive.sum(),
+        (~is_positive).sum(),
+    )
     # Laplace's rule as the targets keeps the fit finite when the values separate the classes.
     target = np.where(is_positive, (n_positive + 1) / (n_positive + 2), 1 / (n_negative + 2))
     centre, spread = values.mean(), values.std() or 1.0

@@ -1,7 +1,6 @@
 """Support vector classification."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +8,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
-from likelier.core.base import Classifier, fitting
+from likelier.core.base import Classifier, derived, fitting
 from likelier.core.checks import check_choice, check_number
 from likelier.core.inputs import read_class_weights, read_labels, read_weights
 from likelier.core.progress import progress
@@ -60,7 +59,7 @@ class SVC(Classifier, KernelMachine):
     cache_size : float, default=200
         Megabytes for kernel values, over all threads.
     class_weight : dict or "balanced", default=None
-        Multiplies C by class.
+        Multiplies the weight of each row of a class, in the fit and in calibration.
     verbose : bool, default=False
         Whether to show a progress bar.
     max_iter : int, default=-1
@@ -153,7 +152,8 @@ class SVC(Classifier, KernelMachine):
         settings = self._settings()
         X = self._fit_features(X)
         weights = read_weights(sample_weight, X.shape[0])
-        members, costs = self._fit_classes(y, weights)
+        members, importance = self._fit_classes(y, weights)
+        costs = np.multiply(self.C, importance, out=np.zeros(len(weights)), where=importance > 0)
         self._fit_kernel(X, weights)
 
         pairs = self._pairs
@@ -175,15 +175,10 @@ class SVC(Classifier, KernelMachine):
             calibration = Calibration(np.empty(0), np.empty(0))
             if self.probability:
                 random = check_random_state(self.random_state)
-                calibration = calibrate(training, pairs, members, costs, weights, random)
+                calibration = calibrate(training, pairs, members, costs, importance, random)
 
-        dual = pairs.dual_matrix(members, [solution.beta for solution in solutions])
-        is_support = dual.any(axis=0)
-        self._adopt(
-            X, training, solutions, np.concatenate(members)[is_support], dual[:, is_support]
-        )
-        starts = np.cumsum([0, *map(len, members[:-1])])
-        self.n_support_ = np.add.reduceat(is_support, starts, dtype=np.int32)
+        support, self.n_support_, dual = pairs.dual_matrix(members, solutions)
+        self._adopt(X, settings.tol, solutions, support, dual)
         self.n_iter_ = np.array([solution.iterations for solution in solutions], np.int32)
         margins = [s.squared_norm**-0.5 if s.squared_norm > 0 else np.inf for s in solutions]
         self.margin_ = margins[0] if len(pairs) == 1 else np.array(margins)
@@ -218,11 +213,11 @@ class SVC(Classifier, KernelMachine):
         return np.exp(self.predict_log_proba(X))
 
     def _fit_classes(self, y: Any, weights: Vector) -> tuple[list[Index], Vector]:
-        """Set `classes_` and `class_weight_`. Return each class's rows, and each row's C."""
+        """Set `classes_` and `class_weight_`. Return each class's rows and each row's weight."""
         classes, labels = read_labels(type(self).__name__, y, len(weights))
         factors = read_class_weights(self.class_weight, classes, labels, weights)
-        costs = weights * factors[labels]
-        rows = np.flatnonzero(costs)
+        importance = weights * factors[labels]
+        rows = np.flatnonzero(importance)
         counts = np.bincount(labels[rows], minlength=len(classes))
         self.classes_, self.class_weight_ = classes[counts > 0], factors[counts > 0]
         if len(self.classes_) < 2:
@@ -230,9 +225,8 @@ class SVC(Classifier, KernelMachine):
                 f"SVC needs two or more classes, and the rows with any weight have "
                 f"{len(self.classes_)} class: {self.classes_.tolist()}."
             )
-        costs[rows] *= self.C
         by_class = rows[np.argsort(labels[rows], kind="stable")]
-        return np.split(by_class, np.cumsum(counts[counts > 0])[:-1]), costs
+        return np.split(by_class, np.cumsum(counts[counts > 0])[:-1]), importance
 
     def _solve(
         self, training: Training, pair: int, members: list[Index], costs: Vector
@@ -248,7 +242,7 @@ class SVC(Classifier, KernelMachine):
                 "that float64 can resolve, so C=inf has no solution. Use a finite C."
             ) from None
 
-    @cached_property
+    @derived
     def _pairs(self) -> Pairs:
         return Pairs(len(self.classes_))
 

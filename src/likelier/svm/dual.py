@@ -78,10 +78,11 @@ class State:
 class Solution(NamedTuple):
     """A problem's answer. `gap` is what remains of the optimality gap."""
 
-    beta: Vector
+    support: Index  # the rows of the Gram matrix whose coefficients are not zero
+    beta: Vector  # those coefficients
     intercept: float
     squared_norm: float  # of the weight vector in feature space
     gap: float
     iterations: int
-    #: A linear kernel's weight vector, when it was found directly and has more digits than `beta`.
+    #: A linear kernel's weight vector. If it was found directly, it has more digits than `beta`.
     weights: Vector | None = None

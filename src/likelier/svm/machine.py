@@ -1,21 +1,19 @@
 """What the support vector classifier and regressor share."""
 
 import warnings
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from likelier.core.base import Estimator
+from likelier.core.base import Estimator, derived
 from likelier.core.checks import check_choice, check_integer, check_number
 from likelier.core.types import Data, Index, Matrix, Vector
 from likelier.kernels.expansion import Expansion
 from likelier.kernels.specification import as_kernel
 from likelier.svm.dual import Solution
 from likelier.svm.solver import Settings
-from likelier.svm.training import Training
 
 
 class KernelMachine(Estimator):
@@ -55,19 +53,19 @@ class KernelMachine(Estimator):
         self.shape_fit_ = X.shape
 
     def _adopt(
-        self, X: Data, training: Training, solutions: list[Solution], support: Index, dual: Matrix
+        self, X: Data, tol: float, solutions: list[Solution], support: Index, dual: Matrix
     ) -> None:
         """Set the fitted attributes, and warn if any solution fell short of the tolerance."""
         like_X = type(X) if sparse.issparse(X) else np.asarray
         self.support_ = support.astype(np.int32)
         self.support_vectors_ = np.empty((0, 0)) if self.kernel_ is None else X[support]
         self.dual_coef_ = like_X(dual)
-        self.intercept_ = np.array([training.intercept(solution) for solution in solutions])
+        self.intercept_ = np.array([solution.intercept for solution in solutions])
         if solutions[0].weights is not None:
             self.coef_ = like_X(np.array([solution.weights for solution in solutions]))
 
         worst = max(solutions, key=lambda solution: solution.gap)
-        self.fit_status_ = int(not worst.gap <= training.tol)
+        self.fit_status_ = int(not worst.gap <= tol)
         if self.fit_status_:
             remedy = (
                 "Raise max_iter."
@@ -77,8 +75,7 @@ class KernelMachine(Estimator):
             )
             warnings.warn(
                 f"{type(self).__name__} stopped after {worst.iterations:,} iterations with an "
-                f"optimality gap of {worst.gap:.2g}, above the tolerance {training.tol:.2g}. "
-                + remedy,
+                f"optimality gap of {worst.gap:.2g}, above the tolerance {tol:.2g}. " + remedy,
                 ConvergenceWarning,
                 stacklevel=4,
             )
@@ -87,7 +84,7 @@ class KernelMachine(Estimator):
         """`dual_coef_` as a CSR matrix of support vectors by decision functions."""
         return sparse.csr_array(dual.T)
 
-    @cached_property
+    @derived
     def _function(self) -> Any:
         """The decision functions, without their intercepts."""
         if hasattr(self, "coef_"):

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from likelier.core.types import Index, Matrix, Vector
-from likelier.svm.dual import Problem
+from likelier.svm.dual import Problem, Solution
 
 
 class Pairs:
@@ -39,17 +39,27 @@ class Pairs:
         lower[: len(positive)] = upper[len(positive) :] = 0.0
         return Problem(index, target, lower, upper)
 
-    def dual_matrix(self, members: list[Index], betas: list[Vector]) -> Matrix:
-        """Coefficients in the layout of `dual_coef_`, for all rows in order of class.
+    def dual_matrix(
+        self, members: list[Index], solutions: list[Solution]
+    ) -> tuple[Index, Index, Matrix]:
+        """`support_`, `n_support_` and `dual_coef_`, from the pairs' solutions.
 
-        A row's column holds its coefficient against each of the other classes in turn.
+        A support vector's column holds its coefficient against each of the other classes in turn.
         """
-        starts = np.cumsum([0, *map(len, members)]).tolist()
-        dual = np.empty((self.n_classes - 1, starts[-1]))
-        for a, b, beta in zip(self.positive.tolist(), self.negative.tolist(), betas, strict=True):
-            dual[b - (b > a), starts[a] : starts[a + 1]] = beta[: len(members[a])]
-            dual[a - (a > b), starts[b] : starts[b + 1]] = beta[len(members[a]) :]
-        return dual
+        is_support = np.zeros(max(rows[-1] for rows in members) + 1, bool)
+        for solution in solutions:
+            is_support[solution.support] = True
+        by_class = [rows[is_support[rows]] for rows in members]
+        support, column = np.concatenate(by_class), np.zeros(len(is_support), np.intp)
+        column[support] = np.arange(len(support))
+
+        dual = np.zeros((self.n_classes - 1, len(support)))
+        for a, b, solution in zip(
+            self.positive.tolist(), self.negative.tolist(), solutions, strict=True
+        ):
+            slots = np.where(solution.beta > 0, b - (b > a), a - (a > b))
+            dual[slots, column[solution.support]] = solution.beta
+        return support, np.array([len(rows) for rows in by_class], np.int32), dual
 
     def weights(self, dual: Matrix, n_support: Index) -> Any:
         """`dual_coef_` as a CSR matrix of support vectors by pairs."""

@@ -110,10 +110,9 @@ class SVR(Regressor, KernelMachine):
             )
             solution = training.solve(problem)
 
-        support = np.flatnonzero(solution.beta)
-        self._adopt(X, training, [solution], index[support], solution.beta[None, support])
+        self._adopt(X, settings.tol, [solution], solution.support, solution.beta[None])
         self.intercept_ += centre
-        self.n_support_ = np.array([len(support)], np.int32)
+        self.n_support_ = np.array([len(solution.support)], np.int32)
         self.n_iter_ = solution.iterations
         return self
 

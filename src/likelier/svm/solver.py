@@ -244,7 +244,9 @@ class Solver:
         on_margin = gain[state.is_free()]
         intercept = on_margin.mean() if len(on_margin) else (gain.max() + loss.min()) / 2
         squared_norm = (state.beta * (self._problem.target - state.residual)).sum()
-        return Solution(state.beta, float(intercept), float(squared_norm), gap, self._iterations)
+        kept = np.flatnonzero(state.beta)
+        numbers = float(intercept), float(squared_norm), gap
+        return Solution(state.index[kept], state.beta[kept], *numbers, self._iterations)
 
 
 def _working_set(

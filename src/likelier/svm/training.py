@@ -38,8 +38,8 @@ class Training:
         largest: int,
         largest_bound: float,
     ) -> None:
-        self._advance, self.tol = advance, settings.tol
-        self.gram = gram = _gram(kernel, X, settings.cache_bytes / 4)
+        self._X, self._advance = X, advance
+        self._gram = gram = _gram(kernel, X, settings.cache_bytes / 4)
         self._dtype = precision_for(gram, largest_bound, settings.tol)
         cell = np.dtype(self._dtype).itemsize
         spare = 0.9 * settings.cache_bytes - gram.footprint
@@ -63,33 +63,29 @@ class Training:
         return parallel_map(function, items, self._at_once)
 
     def solve(self, problem: Problem) -> Solution:
-        solution = Solver(self.gram, problem, self._settings, self._dtype, self._advance).solve()
-        if isinstance(self.gram, LinearGram) and solution.weights is None:
-            support = np.flatnonzero(solution.beta)
-            weights = solution.beta[support] @ self.gram.centred(problem.index[support])
-            return solution._replace(weights=weights)
-        return solution
+        """The solution, with its intercept for the rows as the user gave them."""
+        solution = Solver(self._gram, problem, self._settings, self._dtype, self._advance).solve()
+        if not isinstance(self._gram, LinearGram):
+            return solution
+        weights = solution.weights
+        if weights is None:
+            weights = solution.beta @ self._gram.centred(solution.support)
+        intercept = solution.intercept - float(weights @ self._gram.origin)
+        return solution._replace(weights=weights, intercept=intercept)
 
-    def intercept(self, solution: Solution) -> float:
-        """The solution's intercept for the rows as the user gave them."""
-        if isinstance(self.gram, LinearGram):
-            return solution.intercept - float(solution.weights @ self.gram.origin)
-        return solution.intercept
-
-    def decide(self, problem: Problem, solution: Solution, rows: Index) -> Vector:
+    def decide(self, solution: Solution, rows: Index) -> Vector:
         """The decision values of a solution at some rows of the training set."""
-        if isinstance(self.gram, LinearGram):
-            return self.gram.centred(rows) @ solution.weights + solution.intercept
-        support = np.flatnonzero(solution.beta)
-        columns, beta = problem.index[support], solution.beta[support]
-        return self.gram.product(rows, columns, beta, self._dtype) + solution.intercept
+        if solution.weights is not None:
+            return self._X[rows] @ solution.weights + solution.intercept
+        values = self._gram.product(rows, solution.support, solution.beta, self._dtype)
+        return values + solution.intercept
 
 
 def _gram(kernel: Kernel | None, X: Data, spare_bytes: float) -> Gram:
     if kernel is None:
         return PrecomputedGram(X)
     if isinstance(kernel, Linear):
-        return LinearGram(kernel, X, spare_bytes)
+        return LinearGram(X, spare_bytes)
     if isinstance(kernel, TiledKernel):
-        return TiledGram(kernel, X, kernel.origin(X), spare_bytes)
+        return TiledGram(*kernel.tiles(X, spare_bytes))
     return GeneralGram(kernel, X)

@@ -1,0 +1,1 @@
+"""likelier and its peers, timed side by side: `python -m benchmarks [FAMILY]`."""

@@ -1,0 +1,89 @@
+"""The estimators under contract: every exported one, and the tables of their exceptions."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator, clone, is_classifier
+
+import likelier as lk
+
+# Instances for classes that need arguments, or whose options lead to other code.
+VARIANTS = {
+    "Conformal": [lk.Conformal(lk.SVR())],
+    "SVC": [lk.SVC(), lk.SVC(probability=True, random_state=0), lk.SVC(kernel="linear")],
+    "SVR": [
+        lk.SVR(),
+        lk.SVR(kernel="linear"),
+        lk.SVR(kernel=lk.kernels.RBF() + 0.5 * lk.kernels.RBF(gamma=2.0)),
+    ],
+}
+
+CLASSES = [
+    found
+    for found in (getattr(lk, name) for name in lk.__all__)
+    if isinstance(found, type) and issubclass(found, BaseEstimator)
+]
+INSTANCES = [each for cls in CLASSES for each in VARIANTS.get(cls.__name__) or [cls()]]
+
+
+def expected_failures(estimator):
+    """scikit-learn's checks that an estimator is known to fail, each with its reason."""
+    if isinstance(estimator, lk.SVC) and estimator.probability:
+        reason = "calibration holds out a weighted row whole, and its repeats one by one"
+        return {
+            "check_sample_weight_equivalence_on_dense_data": reason,
+            "check_sample_weight_equivalence_on_sparse_data": reason,
+        }
+    return {}
+
+
+# Defaults that differ from those of the namesake in scikit-learn. The docs give the reasons.
+OTHER_DEFAULTS = {"SVC": {"probability": False}}
+
+OUTPUTS = (
+    "predict",
+    "predict_proba",
+    "decision_function",
+    "predict_interval",
+    "score_samples",
+    "transform",
+)
+
+
+def each(condition=lambda estimator: True):
+    """Run a test on a fresh clone of every instance that meets the condition."""
+    chosen = [estimator for estimator in INSTANCES if condition(estimator)]
+    return pytest.mark.parametrize(
+        "estimator", chosen, ids=lambda e: "".join(repr(e).split()), indirect=True
+    )
+
+
+def sample(estimator, n_rows=120, n_columns=4, seed=0):
+    """Rows of multiples of 1/64, which shifts and float32 keep exactly, and a suitable target."""
+    rng = np.random.default_rng(seed)
+    X = np.round(64 * rng.normal(size=(n_rows, n_columns))) / 64
+    signal = X[:, 0] - X[:, 1] + 0.5 * rng.normal(size=n_rows)
+    return X, np.digitize(signal, [-0.6, 0.6]) if is_classifier(estimator) else signal
+
+
+def mixed_table(X):
+    """A frame of two numbers, a string and a boolean."""
+    colour = np.array(["blue", "green", "red"])[np.digitize(X[:, 2], [-0.5, 0.5])]
+    return pd.DataFrame({"a": X[:, 0], "colour": colour, "b": X[:, 1], "flag": X[:, 3] > 0})
+
+
+def outputs(model, X):
+    return {name: getattr(model, name)(X) for name in OUTPUTS if hasattr(model, name)}
+
+
+def refit(estimator, X, y, X_new=None, **fit_arguments):
+    return outputs(clone(estimator).fit(X, y, **fit_arguments), X if X_new is None else X_new)
+
+
+def assert_same(actual, expected, tolerance=1e-9):
+    assert expected
+    assert actual.keys() == expected.keys()
+    for name, value in expected.items():
+        np.testing.assert_allclose(
+            actual[name], value, rtol=tolerance, atol=tolerance, err_msg=name
+        )

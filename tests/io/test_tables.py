@@ -1,0 +1,101 @@
+"""A file as people save it gives the clean file's table, or a message that names the cause."""
+
+import gzip
+import io
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from pandas.testing import assert_frame_equal
+
+from likelier.io.cells import interpret
+from likelier.io.table_file import read_table, write_csv
+
+CLEAN = 'mass,place,ok\n1234.5,Zürich,true\n,"a, b",false\n-2,,true\n'
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="table.csv", kinds=None, encoding="utf-8", decimal=None):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return interpret(read_table(tmp_path / name, encoding), kinds or {}, decimal)
+
+    return read
+
+
+def test_the_clean_file(read):
+    frame = read(CLEAN)
+    np.testing.assert_array_equal(frame["mass"], [1234.5, np.nan, -2])
+    assert frame["place"].fillna("blank").tolist() == ["Zürich", "a, b", "blank"]
+    assert frame["ok"].tolist() == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\ufeff" + CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.rstrip(),
+        "Survey of 2026\n\n" + CLEAN,
+        "Survey of 2026,,\n,,\n" + CLEAN + ",,\n\n  \n",
+        CLEAN.replace("\n", ",\n"),
+        'mass ,place,ok\n 1234.5 , Zürich ,TRUE\nNA,"a, b",False\n-2,N/A,True\n',
+        "mass;place;ok\n1234,5;Zürich;true\n;a, b;false\n-2;;true\n",
+        "mass;place;ok\n1.234,5;Zürich;true\n-;a, b;false\n-2;;true\n",
+        "mass\tplace\tok\n1,234.5\tZürich\ttrue\n?\ta, b\tfalse\n-2\t\ttrue\n",
+        CLEAN.replace("1234.5", "1 234.5"),
+    ],
+)
+def test_other_ways_to_save_it(read, content):
+    assert_frame_equal(read(content), read(CLEAN))
+
+
+def test_compression_and_a_stated_encoding(read):
+    assert_frame_equal(read(gzip.compress(CLEAN.encode()), "table.csv.gz"), read(CLEAN))
+    assert_frame_equal(read(CLEAN.encode("cp1252"), encoding="cp1252"), read(CLEAN))
+
+
+@pytest.mark.parametrize(("decimal", "value"), [(",", 1.234), (".", 1234)])
+def test_the_decimal_mark_settles_an_open_number(read, decimal, value):
+    assert read("a;b\n1,234;x\n", decimal=decimal)["a"][0] == value
+
+
+def test_one_column_shows_the_decimal_mark_of_the_others(read):
+    assert read("a;b;c\n1,234;1.234;0,5\n").iloc[0].tolist() == [1.234, 1234, 0.5]
+
+
+def test_a_category_keeps_its_spelling(read):
+    assert read("zip,n\n01234,1\n", kinds={"zip": "category"})["zip"][0] == "01234"
+
+
+def test_iso_dates_are_times(read):
+    assert read("day,n\n2027-01-31,1\n")["day"][0] == pd.Timestamp(2027, 1, 31)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "empty"),
+        ("a,b\n", "no rows"),
+        ("a,a\n1,2\n", "more than one column named 'a'"),
+        ("a,b,c\n1,2,3\n4,5\n", "header has 3 cells, and row 2 below it has 2"),
+        ("a,b\n1,x\n2,y\nthree,z\n", "'a' has 'three' in data row 3.*--categorical"),
+        ("a,b\n$5,x\n$6,y\n", r"'a' has '\$5' in data row 1"),
+        ("a;b\n1,234;x\n", "'1,234' in data row 1.*--decimal"),
+        ("a,b\n01/02/2027,x\n", "'01/02/2027'.*2027-01-31"),
+        ("a,b\nZürich,1\n".encode("cp1252"), "--encoding"),
+    ],
+)
+def test_what_cannot_be_read_is_named(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+def test_text_stays_text_in_a_spreadsheet():
+    cells = ["=1+1", "@SUM(A1)", "+cmd", "-2+3", "-", "-1.5", "a=b", "<=50K"]
+    stream = io.BytesIO()
+    write_csv(pa.table({"=name": cells}), stream)
+    expected = ["'=name", "'=1+1", "'@SUM(A1)", "'+cmd", "'-2+3", *cells[4:]]
+    assert stream.getvalue().decode().split() == expected
