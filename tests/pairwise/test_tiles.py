@@ -66,7 +66,7 @@ def test_float32_stays_within_its_error_bound(case):
         error = (
             gram.product(rows, columns, weights, np.float32) - K[np.ix_(rows, columns)] @ weights
         )
-        bound = 2.0**-24 * gram.rounding[rows] * (gram.rounding[columns] @ np.abs(weights))
+        bound = gram.error(rows, columns, weights, np.float32)
         assert (np.abs(error) <= bound).all()
 
 

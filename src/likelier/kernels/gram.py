@@ -16,6 +16,7 @@ from likelier.pairwise.tile import GAUSSIAN, POWER, Profile
 
 #: The most cells in a block that is computed only to be multiplied.
 BLOCK_CELLS = 2**18
+UNIT_ROUNDING = {np.float32: 2.0**-24, np.float64: 2.0**-53}
 _FLOAT32_RANGE = 1e15
 
 
@@ -42,7 +43,7 @@ class Gram(ABC):
 
     @cached_property
     def rounding(self) -> Vector:
-        """`s` such that entry i, j in a `product` is off by at most `eps * s[i] * s[j]`."""
+        """`s` such that entry i, j is off by at most `s[i] * s[j]` units of rounding."""
         return 4 * np.sqrt(np.abs(self.diagonal))
 
     def product(self, rows: Index, columns: Index, weights: Vector, dtype: Precision) -> Vector:
@@ -54,6 +55,11 @@ class Gram(ABC):
                 checkpoint()
                 out[down] += self.block(rows[down], part)[:, : len(part)] @ weights[across]
         return out
+
+    def error(self, rows: Index, columns: Index, weights: Vector, dtype: Precision) -> Vector:
+        """A bound on the rounding in each entry of a `product`."""
+        total = (self.rounding[columns] * np.abs(weights)).sum()
+        return self.rounding[rows] * (UNIT_ROUNDING[dtype] * total)
 
     def store(self, dtype: Precision) -> None:
         """Compute the whole matrix once."""

@@ -6,7 +6,7 @@ import numpy as np
 from numba import intp  # a bare literal would compile `tile` again for that value
 
 from likelier.core.jit import jit
-from likelier.core.lanes import aligned, fill, lanes_of, load, padded, store, width
+from likelier.core.lanes import aligned, as_written, fill, lanes_of, load, padded, store, width
 from likelier.core.threads import blocks, parallel_map, thread_count
 from likelier.core.types import Index, Matrix, Vector
 from likelier.pairwise.source import Rows, Source, pack, panel_size
@@ -99,6 +99,7 @@ def _store(
     out: Vector,
     stride: int,
 ) -> None:
+    as_written()
     for left in range(first, last, width(panel)):
         right = left + width(panel) if left + width(panel) < last else last
         pack(source, index, left, right, rows, panel)
@@ -124,6 +125,7 @@ def _sum(
     values: Vector,
     out: Vector,
 ) -> None:
+    as_written()
     lanes, n_rows = width(panel), len(weights)
     for left in range(first, last, lanes):
         pack(source, index, left, left + lanes if left + lanes < last else last, rows, panel)
@@ -152,6 +154,7 @@ def _sums(
     sums: Vector,
     out: Matrix,
 ) -> None:
+    as_written()
     weights, outputs, starts = entries
     lanes, n_rows = width(panel), len(rows.norms)
     for left in range(first, last, lanes):

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from likelier.core.jit import jit
-from likelier.core.lanes import store, width
+from likelier.core.lanes import as_written, store, width
 from likelier.core.threads import blocks, parallel_map
 from likelier.core.types import Data, Index, Matrix, Precision, Vector
 
@@ -203,6 +203,7 @@ def pack(source: Source, index: Index, first: int, last: int, facing: Rows, pane
     columns that sparse `facing` rows do not use are merged into one line, which holds their
     length: that keeps both inner products and distances.
     """
+    as_written()
     lanes, height = width(panels), facing.height
     given, origin, slots = source.values, source.origin, facing.slots
     for r in range(last - first):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likelier.core.jit import step
-from likelier.core.lanes import exp2, fill, load, store, where, width
+from likelier.core.lanes import as_written, exp2, fill, load, store, where, width
 from likelier.core.types import Vector
 from likelier.pairwise.source import Rows
 
@@ -42,6 +42,7 @@ def tile(
     stride: int,
 ) -> None:
     """Write row `first + r` against all lanes of the panels at `out[at + r * stride:]`."""
+    as_written()
     lanes, height = width(panels), rows.height
     values, columns, starts = rows.values, rows.columns, rows.starts
     zero = fill(panels, 0.0)

@@ -28,6 +28,11 @@ class Problem:
     upper: Vector
     epsilon: float = 0.0
 
+    @property
+    def is_hard(self) -> bool:
+        """Whether C is infinite. The first row is of the positive class."""
+        return bool(self.upper[0] == np.inf)
+
 
 def is_free(beta: Vector, lower: Vector, upper: Vector) -> Vector:
     """Which coefficients are neither zero nor at a bound. Their rows lie on the margin."""

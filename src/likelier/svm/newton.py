@@ -39,9 +39,8 @@ def solve_low_rank(problem: Problem, features: Matrix, tol: float) -> Primal:
     design = np.column_stack([features, np.ones(len(features))])
     ranges = np.maximum(design.max(axis=0), -design.min(axis=0))
     theta, beta, steps = np.zeros(design.shape[1]), np.zeros(len(design)), 0
-    hard = np.isinf(problem.upper).any()
     # The first round's quadratic zone is about as wide as the targets' own spread.
-    typical = 1 / (ranges**2).sum() if hard else np.mean(problem.upper - problem.lower)
+    typical = 1 / (ranges**2).sum() if problem.is_hard else np.mean(problem.upper - problem.lower)
     width = np.ptp(problem.target) / typical
 
     for _ in range(_MAX_ROUNDS):
@@ -50,7 +49,10 @@ def solve_low_rank(problem: Problem, features: Matrix, tol: float) -> Primal:
         steps += taken
         if width * np.abs(beta - before).max() <= tol / 4:
             break
-        if hard and (np.abs(beta @ design) <= _TOUCHING * np.abs(beta).sum() * ranges).all():
+        if (
+            problem.is_hard
+            and (np.abs(beta @ design) <= _TOUCHING * np.abs(beta).sum() * ranges).all()
+        ):
             return Primal(beta, theta[:-1], steps, True)
         width /= _NARROWING
     return Primal(beta, theta[:-1], steps, False)

@@ -14,6 +14,7 @@ from likelier.core.jit import jit, step
 from likelier.core.lanes import (
     Lanes,
     aligned,
+    as_written,
     fill,
     lanes_of,
     largest,
@@ -128,6 +129,18 @@ def _offsets(beta: float, lower: float, upper: float, epsilon: float) -> tuple[f
     return gain, loss
 
 
+@step
+def _update_residuals(
+    residual: Vector, beta: Vector, start: Vector, rows: Vector, slots: Index, stride: int
+) -> None:
+    """In float64: the running residuals gather rounding at every step, these only the kernel's."""
+    for i in range(len(beta)):
+        change, row = beta[i] - start[i], slots[i] * stride
+        if change != 0.0:
+            for k in range(len(beta)):
+                residual[k] -= change * rows[np.uintp(row + k)]
+
+
 @jit
 def _iterate(
     programme: tuple[Index, Vector, Vector, float, Vector],
@@ -139,6 +152,7 @@ def _iterate(
     filled: int,
     work: Vector,
 ) -> int:
+    as_written()
     index, lower, upper, epsilon, diagonal = programme
     beta, start, residual = unknowns
     level, tol, flatness, limit = settings
@@ -221,10 +235,5 @@ def _iterate(
         top, i = _winner(best, place)
         steps, j = steps + 1, -1
 
-    # The running residuals have gathered rounding at every step. These have only the kernel's.
-    for i in range(size):
-        change, row_i = beta[i] - start[i], slots[i] * stride
-        if change != 0.0:
-            for k in range(size):
-                residual[k] -= change * rows[np.uintp(row_i + k)]
+    _update_residuals(residual, beta, start, rows, slots, stride)
     return steps

@@ -6,19 +6,29 @@ from typing import TypeVar
 import numpy as np
 
 from likelier.core.threads import parallel_map
-from likelier.core.types import Data, Index, Vector
+from likelier.core.types import Data, Index, Precision, Vector
 from likelier.kernels.base import Kernel
-from likelier.kernels.gram import GeneralGram, Gram, LinearGram, PrecomputedGram, TiledGram
+from likelier.kernels.gram import (
+    UNIT_ROUNDING,
+    GeneralGram,
+    Gram,
+    LinearGram,
+    PrecomputedGram,
+    TiledGram,
+)
 from likelier.kernels.specification import is_thread_safe
 from likelier.kernels.vector import Linear, TiledKernel
+from likelier.svm.descent import DIRECT_SIZE
 from likelier.svm.dual import Problem, Solution
 from likelier.svm.smo import is_on_demand
-from likelier.svm.solver import DIRECT_SIZE, Settings, Solver, precision_for
+from likelier.svm.solver import Settings, Solver
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_MIN_ROWS_FOR_THREADS = 400  # smaller problems spend their time in Python, which one thread runs
+# A problem this small spends its time in Python, so neither threads nor float32 would repay theirs.
+_SMALL_PROBLEM = 400
+_MAX_AT_ONCE = 32
 
 
 class Training:
@@ -40,23 +50,22 @@ class Training:
     ) -> None:
         self._X, self._advance = X, advance
         self._gram = gram = _gram(kernel, X, settings.cache_bytes / 4)
-        self._dtype = precision_for(gram, largest_bound, settings.tol)
+        is_small = largest <= _SMALL_PROBLEM
+        self._dtype = np.float64 if is_small else _precision(gram, largest_bound, settings.tol)
         cell = np.dtype(self._dtype).itemsize
         spare = 0.9 * settings.cache_bytes - gram.footprint
         whole = cell * (X.shape[0] + 64) ** 2
-        if (
-            n_problems > 1
-            and gram.stored is None
-            and not is_on_demand(gram)
-            and whole < 0.7 * spare
-        ):
+        is_worth_storing = n_problems > 1 and (is_small or not is_on_demand(gram))
+        if is_worth_storing and gram.stored is None and whole < 0.7 * spare:
             gram.store(self._dtype)
             spare -= whole
 
-        # Small problems take a thread each. Large ones take turns, and each uses every thread.
-        side_by_side = _MIN_ROWS_FOR_THREADS <= largest <= DIRECT_SIZE and is_thread_safe(kernel)
-        self._at_once = max(1, int(spare // (cell * (largest + 64) ** 2))) if side_by_side else 1
-        self._settings = settings._replace(cache_bytes=spare if self._at_once == 1 else spare / 2)
+        # Problems of middling size take a thread each. Large ones take turns, on every thread.
+        self._at_once = 1
+        if not is_small and largest <= DIRECT_SIZE and is_thread_safe(kernel):
+            fitting = int(spare // (cell * (largest + 64) ** 2))
+            self._at_once = max(1, min(fitting, n_problems, _MAX_AT_ONCE))
+        self._settings = settings._replace(cache_bytes=spare / self._at_once)
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Map a function that calls `solve`, on as many threads as the cache allows."""
@@ -79,6 +88,13 @@ class Training:
             return self._X[rows] @ solution.weights + solution.intercept
         values = self._gram.product(rows, solution.support, solution.beta, self._dtype)
         return values + solution.intercept
+
+
+def _precision(gram: Gram, largest_bound: float, tol: float) -> Precision:
+    """float32, unless its error times a coefficient would be too far from the tolerance."""
+    typical_error = UNIT_ROUNDING[np.float32] * float(gram.rounding.mean()) ** 2
+    is_enough = gram.has_float32 and typical_error * largest_bound < 10 * tol
+    return np.float32 if is_enough else np.float64
 
 
 def _gram(kernel: Kernel | None, X: Data, spare_bytes: float) -> Gram:
