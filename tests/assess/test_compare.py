@@ -78,6 +78,15 @@ def test_a_class_of_one_row_does_not_stop_the_comparison(table):
     assert list(result.best_.classes_) == ["high", "low", "odd"]
 
 
+@pytest.mark.parametrize("rest", [None, 1])
+def test_one_rare_word_does_not_stop_the_comparison(rng, rest):
+    X = pd.DataFrame(
+        {"x": rng.normal(size=40), "note": pd.Series([rest] * 39 + ["3+"], dtype=object)}
+    )
+    y = pd.Series(X["x"] > 0, dtype=object)
+    assert lk.compare(X, y, models=["svm"], cv=2).best_.score(X, X["x"] > 0) > 0.9
+
+
 def test_standard_errors_are_corrected_for_overlapping_folds():
     scores = np.array([[2.0, 4.0, 6.0, 8.0], [1.0, 2.0, 3.0, 4.0]])
     results = np.stack([scores, scores, scores], axis=2)

@@ -128,6 +128,29 @@ def test_whole_numbers_as_classes_are_written_as_whole_numbers(likelier, penguin
     )
 
 
+@pytest.mark.parametrize(
+    ("labels", "options"),
+    [
+        (["007", "01"], ""),
+        (["1.1", "1.10"], "--task classification"),
+        (["1", "3+"], "--task classification"),
+    ],
+)
+def test_classes_keep_their_spelling(likelier, labels, options):
+    Path("t.csv").write_text("x,y\n" + f"0,{labels[0]}\n1,{labels[1]}\n" * 10)
+    assert likelier(f"fit t.csv --target y --model baseline {options}").status == 0
+    assert likelier("predict model.lk t.csv").out.startswith(
+        "prediction,p_{},p_{}\n".format(*labels)
+    )
+
+
+def test_an_empty_row_between_others_is_counted_aloud(likelier):
+    lk.save(lk.SVR().fit(pd.DataFrame({"a": [0, 1], "b": [0, 1]}), [0, 1]), "model.lk")
+    Path("t.csv").write_text("a,b\n0,0\n,\n1,1\n,\n")
+    run = likelier("predict model.lk t.csv")
+    assert (len(run.table), run.err[:20]) == (2, "Skipped 1 empty row ")
+
+
 def test_names_from_the_file_cannot_steer_the_terminal(likelier, penguins):
     penguins.rename(columns={"sex": "\x1b[2J[bold]"}).to_csv("odd.csv", index=False)
     run = likelier("fit odd.csv --target nothing")

@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import get_tags
 
 from tests.contract.subjects import assert_same, each, refit, sample
 
@@ -31,6 +33,14 @@ def test_the_origin_does_not_matter(estimator):
     assert_same(
         refit(estimator, X + np.array([1.7e9, 0, -5e6, 100]), y), refit(estimator, X, y), 1e-5
     )
+
+
+@each(lambda estimator: get_tags(estimator).input_tags.sparse)
+def test_the_origin_does_not_matter_in_a_sparse_matrix(estimator):
+    X, y = sample(estimator, n_columns=60)
+    X[:, 2:] *= np.abs(X[:, 2:]) > 2.6
+    shifted = sparse.csr_array(X + 1.7e9 * np.eye(60)[0])
+    assert_same(refit(estimator, shifted, y), refit(estimator, X, y), 1e-5)
 
 
 @each()

@@ -34,7 +34,7 @@ def test_any_thread_count_gives_the_same_numbers(estimator, n_rows):
 @each()
 @pytest.mark.parametrize("way", ["n_jobs", "config", "OMP_NUM_THREADS"])
 def test_one_thread_means_one_thread(estimator, way, monkeypatch):
-    monkeypatch.setattr(threads, "_pool", None)  # any use of it now fails
+    monkeypatch.setattr(threads._pool, "executor", None)  # any use of it now fails
     if way == "n_jobs" and "n_jobs" in estimator.get_params():
         estimator.set_params(n_jobs=1)
     elif way != "config":

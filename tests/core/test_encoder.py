@@ -48,7 +48,7 @@ def test_numbers_are_standardised_and_nothing_else_is(frame):
     table = frame(
         {"x": [1.7e9, 1.7e9 + 2], "flat": [0.1, 0.1], "yes": [True, False], "void": [None, None]}
     )
-    assert_array_equal(lk.TableEncoder().fit_transform(table), [[-1, 0, 1, 0], [1, 0, 0, 0]])
+    assert_array_equal(lk.TableEncoder().fit_transform(table), [[-1, 0, 1, 1], [1, 0, 0, 1]])
 
 
 def test_dates_and_durations_become_seconds(frame):
@@ -57,6 +57,16 @@ def test_dates_and_durations_become_seconds(frame):
     )
     out = lk.TableEncoder(scale=False, impute=None).fit_transform(table)
     assert_array_equal(out, [[86400, 60], [nan, nan]])
+
+
+def test_date_objects_are_times_and_no_other_kind_passes_for_them(frame):
+    encoder = lk.TableEncoder(scale=False).fit(frame({"day": [dt.date(1970, 1, 2)], "n": [1]}))
+    assert_array_equal(
+        encoder.transform(frame({"day": [dt.date(1970, 1, 3)], "n": [1]})), [[172800, 1]]
+    )
+    for wrong in (20200101, dt.datetime(2020, 1, 1)):
+        with pytest.raises(ValueError, match=r"held a (time|number) in fitting"):
+            encoder.transform(frame({"day": [wrong], "n": [wrong]}))
 
 
 def test_objects_are_read_for_what_they_hold():

@@ -38,6 +38,7 @@ def test_the_clean_file(read):
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.rstrip(),
+        CLEAN.replace(',"', ', "'),
         "Survey of 2026\n\n" + CLEAN,
         "Survey of 2026,,\n,,\n" + CLEAN + ",,\n\n  \n",
         CLEAN.replace("\n", ",\n"),
@@ -70,6 +71,23 @@ def test_a_category_keeps_its_spelling(read):
     assert read("zip,n\n01234,1\n", kinds={"zip": "category"})["zip"][0] == "01234"
 
 
+def test_a_pandas_index_does_not_hide_the_header(read):
+    assert list(read(",x\n0,0.5\n1,0.7\n")) == ["(column 1)", "x"]
+
+
+def test_whole_numbers_are_the_same_levels_with_a_decimal_point(read):
+    assert read("k,n\n1.0,1\n20,1\n", kinds={"k": "category"})["k"].tolist() == ["1", "20"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "cell"),
+    [("number", "true"), ("number", "2020-01-01"), ("time", "44197"), ("boolean", "7")],
+)
+def test_a_known_kind_admits_no_other(read, kind, cell):
+    with pytest.raises(ValueError, match=f"'a' has '{cell}'"):
+        read(f"a,b\n{cell},x\n", kinds={"a": kind})
+
+
 def test_iso_dates_are_times(read):
     assert read("day,n\n2027-01-31,1\n")["day"][0] == pd.Timestamp(2027, 1, 31)
 
@@ -80,7 +98,8 @@ def test_iso_dates_are_times(read):
         ("", "empty"),
         ("a,b\n", "no rows"),
         ("a,a\n1,2\n", "more than one column named 'a'"),
-        ("a,b,c\n1,2,3\n4,5\n", "header has 3 cells, and row 2 below it has 2"),
+        ("a,b,c\n1,2,3\n4,5\n", "header has 3 cells, and line 3 has 2"),
+        ('a,b\n1,x\n2,"5 inch\n3,y\n', "line 3 has an unclosed"),
         ("a,b\n1,x\n2,y\nthree,z\n", "'a' has 'three' in data row 3.*--categorical"),
         ("a,b\n$5,x\n$6,y\n", r"'a' has '\$5' in data row 1"),
         ("a;b\n1,234;x\n", "'1,234' in data row 1.*--decimal"),

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
@@ -59,7 +59,9 @@ def test_scale_is_the_spread_of_the_rows(rng):
     assert RBF().fitted(X, ones).gamma == pytest.approx(1 / X.var(axis=0).sum())
     assert Polynomial(gamma="scale").fitted(X, ones).gamma == pytest.approx(1 / (3 * X.var()))
     assert RBF("auto").fitted(X, ones).gamma == 1 / 3
-    assert_array_equal(RBF()(np.full((2, 3), 0.1)), 1)
+    for form in FORMS:
+        for kernel in (RBF(), Polynomial(gamma="scale")):
+            assert kernel.fitted(form(np.full((50, 3), 0.1)), ones).gamma == 1
 
 
 @pytest.mark.parametrize(

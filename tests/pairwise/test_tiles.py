@@ -8,9 +8,10 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
+from likelier.core.origin import typical_row
 from likelier.kernels.gram import TiledGram
 from likelier.pairwise import reducers
-from likelier.pairwise.source import prepare, take, typical_row
+from likelier.pairwise.source import prepare, take
 from likelier.pairwise.tile import GAUSSIAN, GAUSSIAN_DIRECT, POWER, Profile
 
 sizes = st.sampled_from([1, 3, 4, 5, 31, 33, 64, 65, 200])

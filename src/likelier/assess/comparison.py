@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import sparse, stats
 from sklearn.utils import check_random_state
 
 from likelier.assess.candidates import BASELINE, CANDIDATES, Candidate
@@ -87,6 +87,8 @@ def compare(
         Threads; None is all of them.
     """
     check_integer("cv", cv, at_least=2)
+    if sparse.issparse(X):
+        raise ValueError("compare takes data frames and dense arrays, not sparse matrices.")
     X = as_rows(X)
     kind = choose_task(task, y)
     y = kind.read(y, count_rows(X))

@@ -106,6 +106,8 @@ def choose_task(name: str | None, y: Any) -> Task:
         return TASKS[name]
     is_declared = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
     values = pd.Series(np.asarray(y).ravel()).infer_objects()
+    if pd.api.types.infer_dtype(values) == "decimal":
+        values = values.astype(float)
     if is_declared or values.dtype.kind not in "iuf":
         return TASKS["classification"]
     distinct = values.dropna().unique()

@@ -9,6 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from likelier.core.checks import check_choice
 from likelier.io.cells import interpret
 from likelier.io.table_file import is_parquet, read_table
@@ -49,6 +51,9 @@ class DataFile:
         table = self.table.select([self.find(name) for name in names]).rename_columns(names)
         if not is_parquet(self.path):
             return interpret(table, kinds, self.decimal)
+        for field in table.schema:
+            if pa.types.is_nested(field.type):
+                raise ValueError(f"Column {field.name!r} holds {field.type}, not single values.")
         frame = table.to_pandas(
             ignore_metadata=True, date_as_object=False, integer_object_nulls=True
         )

@@ -8,11 +8,11 @@ from typing import Any
 
 from likelier.assess.candidates import BASELINE
 from likelier.assess.comparison import Comparison, compare
+from likelier.assess.tasks import choose_task
 from likelier.cli.files import DataFile, check_output
 from likelier.cli.terminal import counted, note, say, say_table
+from likelier.core.schema import level_name
 from likelier.io.model_file import save
-
-_EXACT_INTEGERS = 2**53
 
 
 def run(
@@ -34,14 +34,23 @@ def run(
     if not features:
         raise ValueError(f"{data.path} has no column left to predict {target!r} from.")
     kinds = dict.fromkeys(map(data.find, categorical), "category")
+    if task == "classification":
+        kinds[target] = "category"
     frame = data.frame([*features, target], kinds)
+    if task is None and choose_task(None, frame[target]).name == "classification":
+        task = "classification"
+        if frame[target].dtype.kind == "f":  # as numbers, 01 and 1 would be one class
+            frame[target] = data.frame([target], {target: "category"})[target].mask(
+                frame[target].isna()
+            )
 
     is_blank = frame[target].isna()
     if is_blank.all():
         raise ValueError(f"The target column {target!r} is blank in every row.")
     if is_blank.any():
         note(f"Left out {counted(is_blank.sum(), 'row')} where {target!r} is blank.")
-    X, y = frame.loc[~is_blank, features], _target(frame.loc[~is_blank, target], task)
+    X, y = frame.loc[~is_blank, features], frame.loc[~is_blank, target]
+    y = _labels(y) if task == "classification" else y
 
     result = compare(X, y, models=models, task=task, random_state=seed, verbose=sys.stderr.isatty())
     save(result.best_, out)
@@ -51,14 +60,12 @@ def run(
         _describe(result, target, X, out)
 
 
-def _target(y: Any, task: str | None) -> Any:
-    """The target in the type that its predictions should be written in."""
-    y = y.infer_objects()
-    if y.dtype.kind != "f" or task == "regression":
+def _labels(y: Any) -> Any:
+    """Classes as they are written in the file; as integers where that changes no spelling."""
+    if y.dtype == bool:
         return y
-    if (y == y.round()).all() and y.abs().max() < _EXACT_INTEGERS:
-        return y.astype("int64")
-    return y.astype(str) if task == "classification" else y
+    text = y.astype(object).map(level_name)
+    return text.astype("int64") if text.str.fullmatch(r"0|-?[1-9]\d{0,17}").all() else text
 
 
 def _as_json(result: Comparison, target: str, X: Any, out: Path) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from likelier.core.schema import UNSEEN, Schema
 from likelier.core.threads import blocks
 from likelier.core.uncertainty import has_intervals, predict_interval
 from likelier.io.model_file import load
-from likelier.io.table_file import write_csv, write_table
+from likelier.io.table_file import empty_rows, write_csv, write_table
 
 _ROWS_PER_BLOCK = 2**16
 
@@ -47,6 +47,8 @@ def predictions(model_path: Path, data: DataFile, level: float, keep: Sequence[s
     schema = reader.schema_ or Schema.of_numbers(reader.feature_names_in_)
     X = data.frame(list(reader.feature_names_in_), {c.name: c.kind for c in schema.columns})
     _note_unseen(schema, X)
+    if skipped := empty_rows(data.table):
+        note(f"Skipped {counted(skipped, 'empty row')} of {data.path}. Match the others by --keep.")
 
     parts = [_predict(model, X.iloc[part], level) for part in blocks(len(X), _ROWS_PER_BLOCK)]
     table = pa.concat_tables(parts)

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ClassVar, Self, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.inputs import read_features
 from likelier.core.schema import Coding
-from likelier.core.threads import using
+from likelier.core.threads import serial_blas, using
 from likelier.core.types import Data, Table
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
@@ -23,7 +23,7 @@ class Estimator(BaseEstimator):
     """
 
     #: How the categories of a data frame become numbers.
-    _coding: ClassVar[Coding] = "indicators"
+    _coding: Coding = "indicators"
     _derived: dict[str, Any]
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
@@ -79,7 +79,7 @@ def fitting(fit: Fit) -> Fit:
         self.__dict__ = {name: before[name] for name in before if not is_fitted_attribute(name)}
         self._derived = {}
         try:
-            with using(getattr(self, "n_jobs", None)):
+            with using(getattr(self, "n_jobs", None)), serial_blas():
                 return fit(self, *args, **kwargs)
         except BaseException:
             self.__dict__ = before

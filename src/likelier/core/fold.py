@@ -4,10 +4,11 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any, Protocol, Self, TypeVar
 
-from likelier.core.threads import blocks, parallel_map
+from likelier.core.threads import blocks, checkpoint, parallel_map, thread_count
 
 _BLOCK_CELLS = 2**16  # a block and one temporary of its size stay in a core's own cache
-_MIN_BLOCKS_PER_RUN = 4
+_MIN_CELLS_PER_RUN = 2**18
+_HELD_NUMBERS = 2**18
 _MAX_RUNS = 64
 
 
@@ -20,21 +21,42 @@ class Mergeable(Protocol):
 Summary = TypeVar("Summary", bound=Mergeable)
 
 
-def fold(summarise: Callable[..., Summary], X: Any, *aligned: Any) -> Summary:
-    """Merge `summarise(X[block], *(a[block] for a in aligned))` over blocks of rows.
+class Sums(tuple):
+    """Numbers, arrays or lists that merge by `+`, position by position."""
 
-    The blocks and the order of merging depend on the shape of `X` alone, so the result is the same
-    on any number of threads. Each thread holds one block at a time, so a memory map is never
-    loaded whole.
+    def merge(self, other: Self) -> Self:
+        return type(self)(a + b for a, b in zip(self, other, strict=True))
+
+
+def fold(
+    summarise: Callable[..., Summary],
+    X: Any,
+    *aligned: Any,
+    cells: int = _BLOCK_CELLS,
+    size: int = 0,
+) -> Summary:
+    """Merge `summarise(X[block], *(a[block] for a in aligned))` over blocks of about `cells` cells.
+
+    Each thread holds one block at a time, so a memory map is never loaded whole. The blocks and
+    the order of merging depend on the shape of `X` alone, so the result is the same on any number
+    of threads. Only if a summary's `size`, in numbers, is too large to hold many do they follow the
+    number of threads, which changes the rounding.
     """
     n_rows = X.shape[0]
-    parts = blocks(n_rows, _BLOCK_CELLS * n_rows // max(X.size, 1)) or [slice(0, 0)]
+    parts = blocks(n_rows, cells * n_rows // max(X.size, 1))
+    if len(parts) <= 1:
+        return summarise(X, *aligned)
 
     def merge(left: Summary, right: Summary) -> Summary:
         return left.merge(right)
 
     def fold_run(run: slice) -> Summary:
-        return reduce(merge, (summarise(*(a[part] for a in (X, *aligned))) for part in parts[run]))
+        return reduce(merge, map(summarise_part, parts[run]))
 
-    runs = blocks(len(parts), max(_MIN_BLOCKS_PER_RUN, -(-len(parts) // _MAX_RUNS)))
-    return reduce(merge, parallel_map(fold_run, runs))
+    def summarise_part(part: slice) -> Summary:
+        checkpoint()
+        return summarise(*(array[part] for array in (X, *aligned)))
+
+    n_runs = min(_MAX_RUNS, max(_HELD_NUMBERS // max(size, 1), thread_count()))
+    length = max(_MIN_CELLS_PER_RUN // max(cells, size, 1), -(-len(parts) // n_runs))
+    return reduce(merge, parallel_map(fold_run, blocks(len(parts), length)))

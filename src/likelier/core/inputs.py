@@ -33,14 +33,21 @@ def as_data(X: Table, estimator: Any = None, name: str = "X") -> Data:
 
 
 def as_rows(X: Table) -> Table:
-    """`X` in a form that `count_rows` and `take_rows` accept, with its values left unread."""
+    """`X` in a form that `take_rows` accepts."""
     if sparse.issparse(X):
         return X.tocsr()
-    return X if as_frame(X) is not None else np.atleast_1d(np.asarray(X))
+    frame = as_frame(X)
+    if frame is None:
+        return np.atleast_1d(np.asarray(X))
+    if not frame.implementation.is_pandas() or object not in set(X.dtypes):
+        return X
+    # What a column of objects is must not depend on which of its rows are taken.
+    columns = zip(X.columns, Schema.infer(frame).columns, strict=True)
+    return X.astype({key: "category" for key, column in columns if column.kind == "category"})
 
 
 def count_rows(X: Table) -> int:
-    return int(as_rows(X).shape[0])
+    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
 
 
 def take_rows(X: Table, index: Index) -> Table:
@@ -75,11 +82,22 @@ def read_columns(estimator: Any, X: Table, *, reset: bool, **options: Any) -> Da
     return numbers if numbers.size else as_data(numbers, estimator)
 
 
-def read_features(estimator: Any, X: Table, *, reset: bool, coding: Coding) -> Data:
-    """`X` as finite numbers, with its categories expanded, for a model that cannot use blanks."""
+def read_features(
+    estimator: Any, X: Table, *, reset: bool, coding: Coding, check: bool = True
+) -> Data:
+    """`X` as finite numbers, with its categories expanded, for a model that cannot use blanks.
+
+    Without `check`, plain numbers are not searched for blanks. That saves a pass over the data for
+    a caller whose own first pass would show them, and who then calls `check_features`.
+    """
     X = read_columns(estimator, X, reset=reset)
-    check_finite(X, type(estimator).__name__, _names(estimator))
+    if check or estimator.schema_ is not None:
+        check_features(estimator, X)
     return as_data(X if estimator.schema_ is None else estimator.schema_.code(X, coding), estimator)
+
+
+def check_features(estimator: Any, X: Data) -> None:
+    check_finite(X, type(estimator).__name__, _names(estimator))
 
 
 def check_finite(X: Data, user: str, names: Any = None, *, allow_blanks: bool = False) -> None:
@@ -112,10 +130,17 @@ def read_labels(user: str, y: Any, n_rows: int) -> tuple[Array, Index]:
         raise ValueError(f"y has a blank (NaN) in row {codes.argmin()}. Drop rows with no target.")
     if y.dtype.kind == "f" and np.isinf(classes).any():
         raise ValueError("y contains infinity, which cannot be a class.")
-    if y.dtype.kind not in "biuU":
+    classes = classes.astype(y.dtype)
+    if y.dtype == object:  # scikit-learn's metrics know numbers and booleans only by their dtype
+        typed = pd.Series(classes, dtype=object).infer_objects()
+        classes = typed.to_numpy() if typed.dtype.kind in "biuf" else classes
+    if classes.dtype.kind == "f":
         check_classification_targets(classes.repeat(2))  # all different, they would draw a warning
-    order = np.argsort(classes)
-    return classes[order].astype(y.dtype), np.argsort(order)[codes]
+    try:
+        order = np.argsort(classes)
+    except TypeError as error:
+        raise ValueError(f"The classes in y are of mixed types: {error}.") from None
+    return classes[order], np.argsort(order)[codes]
 
 
 def read_numbers(user: str, y: Any, n_rows: int) -> Vector:

@@ -15,6 +15,7 @@ from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 from likelier.core.files import replacing
+from likelier.core.types import Array, Vector
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -40,6 +41,13 @@ def jit(function: Function) -> Function:
 def step(function: Function) -> Function:
     """Compile a part of a loop. Only other compiled functions can call it."""
     return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def read_only(values: Array) -> Vector:
+    """A flat read-only view: callers' arrays may be read-only, and each kind compiles apart."""
+    view = values.ravel().view()
+    view.flags.writeable = False
+    return view
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from likelier.core.fold import fold
+from likelier.core.origin import typical_row
 from likelier.core.types import Data, Vector
 
 
@@ -55,9 +56,9 @@ def _dense_moments(X: Data, weights: Vector) -> Moments:
 
 def _sparse_moments(X: Data, weights: Vector) -> Moments:
     total, width = float(weights.sum()), X.shape[1]
-    stored = np.repeat(weights, np.diff(X.indptr))
-    mean = np.bincount(X.indices, stored * X.data, width) / (total or 1.0)
-    scatter = np.bincount(X.indices, stored * (X.data - mean[X.indices]) ** 2, width)
-    has_zeros = np.bincount(X.indices, minlength=width) < X.shape[0]
-    zeros = np.maximum(total - np.bincount(X.indices, stored, width), 0.0) * has_zeros
-    return Moments(total, mean, scatter + zeros * mean**2)
+    pivot = typical_row(X)
+    values, stored = X.data - pivot[X.indices], np.repeat(weights, np.diff(X.indptr))
+    mean = np.bincount(X.indices, stored * values, width) / (total or 1.0)
+    scatter = np.bincount(X.indices, stored * (values - mean[X.indices]) ** 2, width)
+    zeros = np.maximum(total - np.bincount(X.indices, stored, width), 0.0)
+    return Moments(total, pivot + mean, scatter + zeros * mean**2)

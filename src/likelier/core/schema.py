@@ -1,9 +1,10 @@
 """What a table's columns are, and how they turn into numbers."""
 
+import datetime
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Number
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -67,7 +68,9 @@ class Schema:
             frame = as_frame(pd.DataFrame(np.asarray(X, dtype=object)))
         raw = np.empty(frame.shape, order="F")
         for k, (column, series) in enumerate(zip(self.columns, frame.iter_columns(), strict=True)):
-            raw[:, k] = _codes(series, column) if column.kind == "category" else _numbers(series)
+            raw[:, k] = (
+                _codes(series, column) if column.kind == "category" else _numbers(series, column)
+            )
         return raw
 
     def code(self, raw: Matrix, coding: Coding) -> Matrix:
@@ -127,7 +130,7 @@ def _distinct(series: Any) -> tuple[Index, list[Any]]:
     return codes, values.tolist()
 
 
-def _label(value: Any) -> str:
+def level_name(value: Any) -> str:
     # pandas turns whole numbers into floats as soon as one is blank; the level is the same.
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
@@ -147,44 +150,59 @@ def _infer(frame: Any, key: Any, dtype: Any, blank_level: bool, max_levels: int 
     if not declared:  # a column of Python objects may hold anything
         if values and all(isinstance(value, bool | np.bool_) for value in values):
             return Column(name, "boolean")
-        if all(isinstance(value, Number) for value in values):
+        if values and all(isinstance(value, Number) for value in values):
             return Column(name)
+        if values and all(isinstance(value, datetime.date) for value in values):
+            return Column(name, "time")
 
     frequent = np.argsort(-np.bincount(codes + 1, minlength=1)[1:], kind="stable")[:max_levels]
-    seen = {_label(values[k]) for k in frequent}
-    order = map(_label, series.cat.get_categories().to_list()) if declared else sorted(seen)
+    seen = {level_name(values[k]) for k in frequent}
+    order = map(level_name, _categories(series)) if declared else sorted(seen)
     levels = tuple(level for level in order if level in seen)
     return Column(name, "category", (*levels, None) if blank_level and -1 in codes else levels)
+
+
+def _categories(series: Any) -> list[Any]:
+    if series.implementation.is_pandas():
+        return series.to_native().cat.categories.tolist()
+    return list(series.dtype.categories)
 
 
 def _codes(series: Any, column: Column) -> Vector:
     codes, values = _distinct(series)
     known = {level: code for code, level in enumerate(column.levels)}
-    lookup = [known.get(_label(value), UNSEEN) for value in values]
+    lookup = [known.get(level_name(value), UNSEEN) for value in values]
     return np.array([*lookup, known.get(None, np.nan)])[codes]
 
 
-def _numbers(series: Any) -> Vector:
-    dtype = series.dtype
-    if dtype.is_temporal():
-        if dtype == nw.Duration:
-            return _floats(series.dt.total_microseconds()) / 1e6
-        if dtype == nw.Time:
-            raise ValueError(f"Column {series.name!r} holds times of day. Convert it to a number.")
+def _numbers(series: Any, column: Column) -> Vector:
+    import pandas as pd
+
+    dtype, is_time = series.dtype, column.kind == "time"
+    if dtype == nw.Time:
+        raise ValueError(f"Column {column.name!r} holds times of day. Convert it to a number.")
+    if is_time and dtype == nw.Duration:
+        return _floats(series.dt.total_microseconds()) / 1e6
+    if is_time and dtype.is_temporal():
         return _floats(series.dt.timestamp("us")) / 1e6
-    if dtype.is_integer() or dtype.is_float():
+    if column.kind == "number" and (dtype.is_integer() or dtype.is_float()):
         return _floats(series)
 
+    def number(value: Any) -> float:
+        if is_time and isinstance(value, datetime.date):
+            return float(pd.Timestamp(value).timestamp())
+        if (
+            not is_time
+            and isinstance(value, Number | np.bool_)
+            and (column.kind == "number" or value in (0, 1))
+        ):
+            return float(cast(float, value))
+        raise ValueError(
+            f"Column {column.name!r} held a {column.kind} in fitting, but here it has {value!r}."
+        )
+
     codes, values = _distinct(series)
-    numbers = np.full(len(values) + 1, np.nan)
-    for k, value in enumerate(values):
-        try:
-            numbers[k] = value
-        except (TypeError, ValueError):
-            raise ValueError(
-                f"Column {series.name!r} held numbers in fitting, but here it has {value!r}."
-            ) from None
-    return numbers[codes]
+    return np.array([*map(number, values), np.nan])[codes]
 
 
 def _floats(series: Any) -> Array:

@@ -114,6 +114,11 @@ def using(n_jobs: int | None) -> Iterator[None]:
         _scope.threads = before
 
 
+def serial_blas() -> AbstractContextManager[object]:
+    """Hold BLAS to one thread, so that it obeys `n_jobs` and its idle threads do not spin."""
+    return _pool
+
+
 def checkpoint() -> None:
     """Stop a long task if Ctrl-C, or an error in another task, has ended the work it is part of."""
     if any(_scope.failures):

@@ -23,6 +23,8 @@ _NUMBER = {
     for decimal, mark in (".,", ",.")
 }
 _WITH_SYMBOLS = r"^[\p{Sc}(+\x{2212} -]*\d[\d,. ]*[\p{Sc}%) ]*$"
+_TRUTH = r"^(true|false|[01](\.0)?)$"
+_WHOLE = r"^(-?\d+)(\.0+)?$"
 _DATE = r"^\d{1,4}[-/.](\d{1,2}|[A-Za-z]{3})[-/.]\d{1,4}([ T].*)?$"
 
 
@@ -39,7 +41,11 @@ def interpret(
         if kinds.get(name) != "category"
     }
     # Most columns are plain numbers, which Arrow reads far faster than a pattern can be matched.
-    plain = {name: _cast(cells, pa.float64()) for name, cells in readable.items()}
+    plain = {
+        name: _cast(cells, pa.float64())
+        for name, cells in readable.items()
+        if kinds.get(name, "number") == "number"
+    }
     if decimal is None and any(_has(",", readable[name]) for name in plain if plain[name] is None):
         decimal = _decimal_mark(readable)
 
@@ -48,8 +54,14 @@ def interpret(
         values = plain.get(name) if decimal != "," or not _has(r"\.", readable.get(name)) else None
         if values is None and name in readable:
             values = _values(name, readable[name], kinds.get(name), decimal or ".")
-        columns[name] = _blank(table[name], _BLANKS) if values is None else values
+        columns[name] = _levels(table[name]) if values is None else values
     return pa.table(columns).to_pandas()
+
+
+def _levels(cells: Any) -> Any:
+    """pandas writes whole numbers as 1.0 as soon as one is blank; the level is the same."""
+    cells = _blank(cells, _BLANKS)
+    return pc.replace_substring_regex(cells, _WHOLE, r"\1") if _share(_WHOLE, cells) == 1 else cells
 
 
 def _blank(cells: Any, spellings: tuple[str, ...]) -> Any:
@@ -92,17 +104,17 @@ def _decimal_mark(columns: Mapping[str, Any]) -> str:
 def _values(name: str, cells: Any, kind: str | None, decimal: str) -> Any:
     """The column as numbers, truth values or times; None if it is categories."""
     is_number = pc.match_substring_regex(cells, _NUMBER[decimal])
-    if pc.all(is_number).as_py():
+    if kind in (None, "number") and pc.all(is_number).as_py():
         digits = pc.replace_substring_regex(
             cells, rf"{_GROUPING}|\{'.' if decimal == ',' else ','}", ""
         )
         return pc.replace_substring(digits, ",", ".").cast(pa.float64())
 
     lowered = pc.utf8_lower(cells)
-    if _share("^(true|false)$", lowered) == 1:
-        return pc.equal(lowered, "true")
+    if kind in (None, "boolean") and _share(_TRUTH, lowered) == 1:
+        return pc.match_substring_regex(lowered, "^(true|1)")
     for time in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
-        if (times := _cast(cells, time)) is not None:
+        if kind in (None, "time") and (times := _cast(cells, time)) is not None:
             return times
 
     remedy = "Correct it" if kind else "Correct it, or name the column in --categorical or --ignore"
@@ -113,7 +125,7 @@ def _values(name: str, cells: Any, kind: str | None, decimal: str) -> Any:
             f"{cell}, and dates must all be valid and written like 2027-01-31. {remedy}."
         )
     if kind == "boolean":
-        cell = _first(name, cells, pc.invert(pc.match_substring_regex(lowered, "^(true|false)$")))
+        cell = _first(name, cells, pc.invert(pc.match_substring_regex(lowered, _TRUTH)))
         raise ValueError(f"{cell}, which is not true or false. {remedy}.")
     if kind == "number" or _is_mostly_numbers(cells, decimal):
         cell = _first(name, cells, pc.invert(is_number))

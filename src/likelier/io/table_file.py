@@ -6,20 +6,22 @@ import io
 import re
 import zlib
 from collections import Counter
-from functools import reduce
-from itertools import islice
+from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from likelier.core.files import replacing
 
 _PARQUET = (".parquet", ".pq")
 _DELIMITERS = "\t;|,"  # a comma is likeliest to be part of a value, so it loses ties
 _LAYOUT_ROWS = 200
+_ROWS_PER_CHUNK = 2**13
+_EMPTY_ROWS = b"likelier.empty_rows"
 # A spreadsheet runs a cell that starts like this. A number, or a lone sign, is no formula.
 _FORMULA = re.compile(r"\s*([=@]|[+-](?!(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\Z).)", re.DOTALL)
 
@@ -41,6 +43,8 @@ def read_table(path: Path, encoding: str = "utf-8") -> pa.Table:
 
 def write_table(table: pa.Table, path: Path) -> None:
     """Write a table in the format that the file's name asks for, whole or not at all."""
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".json", ".feather", ".zip"):
+        raise ValueError(f"Cannot write {path}: the formats are .csv, .tsv, .gz and .parquet.")
     with replacing(path) as stream:
         if is_parquet(path):
             from pyarrow import parquet
@@ -105,37 +109,48 @@ def _read_text(path: Path, encoding: str) -> pa.Table:
 
 
 def _parse(text: str) -> pa.Table:
-    delimiter, header, header_lines = _layout(text[: 2**20])
-    ragged = []
+    delimiter, header, header_line = _layout(text[: 2**20])
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    width, n_empty, line = len(header), 0, 0
 
-    def on_ragged(row: Any) -> str:
-        if row.text.strip(f" \t{delimiter}"):
-            ragged.append(row)
-        return "skip"
+    def rows() -> Iterator[list[str]]:
+        nonlocal n_empty, line
+        pending, has_started = 0, False
+        for row in reader:
+            first, line = line + 1, reader.line_num
+            if line <= header_line:
+                continue
+            if not (row and row[0].strip()) and not "".join(row).strip():
+                pending += has_started
+                continue
+            if len(row) != width:
+                raise ValueError(f"the header has {width} cells, and line {first} has {len(row)}")
+            n_empty, pending, has_started = n_empty + pending, 0, True
+            yield row
 
-    keys = [str(k) for k in range(len(header))]
-    body = "".join(text.split("\n", header_lines)[header_lines:]) + "\n"
-    table = pyarrow.csv.read_csv(
-        pa.BufferReader(body.encode()),
-        pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=2**24),
-        pyarrow.csv.ParseOptions(
-            delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
-        ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
-    )
-    if ragged:
-        row = ragged[0]
+    # Arrow holds text in a tenth of the memory that Python's strings take.
+    cells, chunks = chain.from_iterable(rows()), []
+    try:
+        while chunk := list(islice(cells, width * _ROWS_PER_CHUNK)):
+            chunks.append(pc.utf8_trim_whitespace(pa.array(chunk, pa.string())))
+    except csv.Error as error:
         raise ValueError(
-            f"the header has {row.expected_columns} cells, and row {row.number} below it has "
-            f"{row.actual_columns}: {row.text[:60]!r}"
-        )
+            f"the row at line {line + 1} has an unclosed or stray quote ({error})"
+        ) from None
 
-    cells = [pc.utf8_trim_whitespace(column) for column in table.columns]
-    filled = [pc.not_equal(column, "") for column in cells]
+    columns = [
+        pa.chunked_array([c.take(np.arange(k, len(c), width)) for c in chunks], pa.string())
+        for k in range(width)
+    ]
     # A column with no name and no cells is a spreadsheet's margin.
-    kept = [k for k, name in enumerate(header) if name or pc.any(filled[k]).as_py()]
+    kept = [k for k in range(width) if header[k] or pc.any(pc.not_equal(columns[k], "")).as_py()]
     names = [header[k] or f"(column {k + 1})" for k in kept]
-    return pa.table([cells[k] for k in kept], names).filter(reduce(pc.or_, filled))
+    return pa.table([columns[k] for k in kept], names, metadata={_EMPTY_ROWS: str(n_empty)})
+
+
+def empty_rows(table: pa.Table) -> int:
+    """How many rows without any cell were skipped between the rows of a text file."""
+    return int((table.schema.metadata or {}).get(_EMPTY_ROWS, 0))
 
 
 def _layout(start: str) -> tuple[str, list[str], int]:
@@ -151,7 +166,11 @@ def _layout(start: str) -> tuple[str, list[str], int]:
         width, count = Counter(len(row) for row, _ in rows).most_common(1)[0]
         # Titles above the header fill one cell, or fewer than half of them.
         least = 1 if width == 1 else max(2, max(sum(map(bool, row)) for row, _ in rows) / 2)
-        header, line = next((row for row in rows if sum(map(bool, row[0])) >= least), rows[0])
+        # pandas leaves the first name blank.
+        headers = (
+            r for r in rows if sum(map(bool, r[0])) + (len(r[0]) == 2 and not r[0][0]) >= least
+        )
+        header, line = next(headers, rows[0])
         is_split = width > 1 and len(header) > 1
         layouts.append(((is_split, count), (delimiter, [name.strip() for name in header], line)))
     if not layouts:

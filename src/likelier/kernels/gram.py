@@ -7,11 +7,12 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
+from likelier.core.origin import centred, typical_row
 from likelier.core.threads import blocks, checkpoint
 from likelier.core.types import Data, Index, Matrix, Precision, Vector
 from likelier.kernels.base import Kernel
 from likelier.pairwise import reducers
-from likelier.pairwise.source import Source, prepare, runs, take, typical_row
+from likelier.pairwise.source import Source, prepare, runs, take
 from likelier.pairwise.tile import GAUSSIAN, POWER, Profile
 
 #: The most cells in a block that is computed only to be multiplied.
@@ -187,4 +188,4 @@ class LinearGram(TiledGram):
 
     def centred(self, index: Index) -> Data:
         """The rows `index`, about the origin."""
-        return self._X[index] if sparse.issparse(self._X) else self._X[index] - self.origin
+        return centred(self._X[index], self.origin)

@@ -8,10 +8,11 @@ from scipy import sparse
 
 from likelier.core.checks import check_choice, check_integer, check_number
 from likelier.core.moments import moments
+from likelier.core.origin import typical_row
 from likelier.core.types import Data, Matrix, Vector
 from likelier.kernels.base import Kernel
 from likelier.pairwise import reducers
-from likelier.pairwise.source import Source, prepare, prepare_like, take, typical_row
+from likelier.pairwise.source import Source, prepare, prepare_like, take
 from likelier.pairwise.tile import GAUSSIAN, GAUSSIAN_DIRECT, POWER, Profile
 
 # The largest gamma * |x|² at which |x|² + |y|² - 2<x, y> leaves an RBF value eleven digits.
@@ -154,7 +155,10 @@ def _gamma(gamma: float | str, X: Data, weights: Vector, pooled: bool) -> float:
         return 1.0 / X.shape[1]
     with np.errstate(all="ignore"):
         columns = moments(X, weights)
-        spread = float(columns.variance.sum() + (X.shape[1] * columns.mean.var() if pooled else 0))
+        spread = float(
+            columns.variance.sum()
+            + (X.shape[1] * np.var(columns.mean - columns.mean[0]) if pooled else 0)
+        )
     if not spread < _MAX_SQUARED_NORM:
         raise ValueError("The values in X are too large to square in float64. Rescale the columns.")
     return 1.0 / spread if spread > 1 / _MAX_SQUARED_NORM else 1.0

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from likelier.core.jit import jit
+from likelier.core.jit import jit, read_only
 from likelier.core.lanes import as_written, store, width
+from likelier.core.origin import centred, spaced_rows
 from likelier.core.threads import blocks, parallel_map
 from likelier.core.types import Data, Index, Matrix, Precision, Vector
 
 _MAX_DENSITY = 0.35  # above this, skipping zeros saves less than register blocking does
-_SAMPLE_ROWS = 31
 _CELLS_PER_TASK = 2**18
 _VALUES_PER_RUN = 2**19
 
@@ -47,19 +47,6 @@ class Rows(NamedTuple):
     dense: bool
 
 
-def typical_row(X: Data) -> Vector:
-    """A common value of each column, to serve as the origin; zero for sparse data.
-
-    It is one of the column's own values, so subtracting it is exact however far the data is
-    shifted, and it turns a mostly constant column (a scaled indicator, say) back into zeros.
-    """
-    if sparse.issparse(X):
-        return np.zeros(X.shape[1])
-    sample = np.sort(_sample(X), axis=0)
-    floor, median = sample[0], sample[len(sample) // 2]
-    return np.where(sample[len(sample) // 5] == floor, floor, median)
-
-
 def prepare(X: Data, origin: Vector | None, spare_bytes: float = np.inf) -> Source:
     """A source for `X`, sparse if that is faster and a copy of its non-zeros fits the allowance.
 
@@ -68,14 +55,14 @@ def prepare(X: Data, origin: Vector | None, spare_bytes: float = np.inf) -> Sour
     origin = np.zeros(X.shape[1]) if origin is None else origin
     if sparse.issparse(X):
         return _from_sparse(X, origin)
-    density = float(np.mean(_sample(X) != origin))
+    density = float(np.mean(spaced_rows(X) != origin))
     return _from_dense(X, origin, density < _MAX_DENSITY and 12 * density * X.size < spare_bytes)
 
 
 def prepare_like(X: Data, other: Source) -> Source:
     """A source for `X` that can share tiles with `other`."""
     if sparse.issparse(X):
-        if not (other.dense or other.origin.any()):
+        if not other.dense:
             return _from_sparse(X, other.origin)
         X = X.toarray()
     return _from_dense(X, other.origin, not other.dense)
@@ -100,18 +87,8 @@ def runs(source: Source, count: int) -> list[slice]:
     return blocks(count, _VALUES_PER_RUN * len(source.norms) // (len(source.values) + 1))
 
 
-def _sample(X: Matrix) -> Matrix:
-    return X[:: max(1, len(X) // _SAMPLE_ROWS)]
-
-
-def read_only(values: Matrix) -> Vector:
-    """A flat read-only view: callers' arrays may be read-only, and each kind compiles apart."""
-    view = values.reshape(-1).view()
-    view.flags.writeable = False
-    return view
-
-
 def _from_sparse(X: Data, origin: Vector) -> Source:
+    X = centred(X, origin)
     squares = sparse.csr_array((X.data**2, X.indices, X.indptr), shape=X.shape)
     columns, starts = X.indices.astype(np.uint32), X.indptr.astype(np.intp)
     return Source(read_only(X.data), columns, starts, squares.sum(axis=1), origin, False)

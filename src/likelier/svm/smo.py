@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import intp
 
-from likelier.core.jit import jit, step
+from likelier.core.jit import jit, read_only, step
 from likelier.core.lanes import (
     Lanes,
     aligned,
@@ -28,7 +28,7 @@ from likelier.core.lanes import (
 from likelier.core.types import Index, Vector
 from likelier.kernels.gram import Gram, TiledGram
 from likelier.pairwise import reducers
-from likelier.pairwise.source import Rows, pack, panel_size, read_only, take
+from likelier.pairwise.source import Rows, pack, panel_size, take
 from likelier.pairwise.tile import POWER, Profile, tile
 from likelier.svm.dual import State
 

@@ -23,6 +23,7 @@ _NEWTON_SHARE = 1e-3  # of the tolerance: its last digits come in a step or two
 _PATIENCE, _PATIENCE_PER_ROW = 20_000, 5  # steps of SMO before Newton's method is considered
 _LIMIT, _LIMIT_PER_ROW = 20_000_000, 2000
 _MAX_CHECKS = 6
+_MAX_DRIFT = 1e-11
 
 
 class InseparableError(ValueError):
@@ -68,6 +69,10 @@ class Solver:
             if features is not None:
                 weights = self._jump(features)
                 state.residual, state.error[:] = self._problem.target - features @ weights, 0.0
+                # The residuals come from the weights, so those must be the coefficients' own.
+                drift = np.abs(weights - state.beta @ features)
+                if (drift > _MAX_DRIFT * (np.abs(state.beta) @ np.abs(features))).any():
+                    self._recompute(np.arange(size))
                 norm = float(weights @ weights)
                 solution = self._checked()._replace(weights=weights, squared_norm=norm)
                 break
