@@ -16,8 +16,8 @@ import psutil
 
 OURS = "likelier"
 _ROUNDS = 3
-_SECONDS_PER_ROUND = 1.0
-_TOO_SLOW_TO_REPEAT = 3.0  # times the fastest peer
+_SECONDS_PER_ROUND = 0.6
+_TOO_SLOW_TO_REPEAT = 1.7  # times the fastest peer
 
 
 class Unavailable(Exception):
@@ -46,7 +46,7 @@ def describe_machine():
     from llvmlite.binding import get_host_cpu_name
 
     installed = {package.name: package.version for package in metadata.distributions()}
-    shown = [OURS, "numba", "numpy", "scikit-learn", "scikit-learn-intelex"]
+    shown = [OURS, "numba", "numpy", "scikit-learn", "scikit-learn-intelex", "glum", "statsmodels"]
     versions = ", ".join(f"{name} {installed[name]}" for name in shown if name in installed)
     cpu = f"{get_host_cpu_name()}, {joblib.cpu_count()} cores"
     return f"{cpu}, {platform.system()}, Python {platform.python_version()}; {versions}"
@@ -126,7 +126,7 @@ def _measure(contender, data, quality):
     finally:
         done.set()
         watcher.join()
-    times = [first] if first > 10 else []
+    times = [first] if first > 8 else []
     while sum(times) < _SECONDS_PER_ROUND:
         times.append(_timed(job)[0])
     return Measurement(min(times), (max(sizes) - sizes[0]) / 1e6, quality(data, result))

@@ -22,7 +22,12 @@ Model().fit(X, y)
 print(time.perf_counter() - {since})
 """
 # Each estimator, and its namesake's module.
-_ESTIMATORS = [("SVC", "sklearn.svm"), ("SVR", "sklearn.svm")]
+_ESTIMATORS = [
+    ("SVC", "sklearn.svm"),
+    ("SVR", "sklearn.svm"),
+    ("LogisticRegression", "sklearn.linear_model"),
+    ("Lasso", "sklearn.linear_model"),
+]
 _SMALL, _LARGE = (150, 4), (7000, 10)
 
 

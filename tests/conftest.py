@@ -14,6 +14,7 @@ settings.register_profile(
     deadline=None,
     max_examples=40,
     database=None,
+    phases=["generate"],  # the examples are mostly seeds, which shrinking cannot simplify
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")

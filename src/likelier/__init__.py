@@ -9,10 +9,27 @@ if TYPE_CHECKING:
     from likelier.assess.comparison import compare as compare
     from likelier.assess.conformal import Conformal as Conformal
     from likelier.core.encoder import TableEncoder as TableEncoder
+    from likelier.core.exceptions import CollinearityWarning as CollinearityWarning
+    from likelier.core.exceptions import SeparationWarning as SeparationWarning
     from likelier.core.threads import config as config
+    from likelier.core.uncertainty import predict_dist as predict_dist
     from likelier.core.uncertainty import predict_interval as predict_interval
+    from likelier.core.uncertainty import summary as summary
     from likelier.io.model_file import load as load
     from likelier.io.model_file import save as save
+    from likelier.linear.bayesian_logistic import (
+        BayesianLogisticRegression as BayesianLogisticRegression,
+    )
+    from likelier.linear.bayesian_ridge import BayesianRidge as BayesianRidge
+    from likelier.linear.lasso import ElasticNet as ElasticNet
+    from likelier.linear.lasso import Lasso as Lasso
+    from likelier.linear.logistic import LogisticRegression as LogisticRegression
+    from likelier.linear.ordinary import LinearRegression as LinearRegression
+    from likelier.linear.path import coefficient_path as coefficient_path
+    from likelier.linear.poisson import PoissonRegressor as PoissonRegressor
+    from likelier.linear.ridge import Ridge as Ridge
+    from likelier.linear.ridge import RidgeCV as RidgeCV
+    from likelier.linear.support_vector import LinearSVC as LinearSVC
     from likelier.svm.classifier import SVC as SVC
     from likelier.svm.regressor import SVR as SVR
 
@@ -20,16 +37,31 @@ __version__ = "0.1.0"
 
 # Each public name is imported on first use, so that `import likelier` costs nothing.
 _MODULES = {
-    "SVC": "svm.classifier",
-    "SVR": "svm.regressor",
+    "BayesianLogisticRegression": "linear.bayesian_logistic",
+    "BayesianRidge": "linear.bayesian_ridge",
+    "CollinearityWarning": "core.exceptions",
     "Comparison": "assess.comparison",
     "Conformal": "assess.conformal",
+    "ElasticNet": "linear.lasso",
+    "Lasso": "linear.lasso",
+    "LinearRegression": "linear.ordinary",
+    "LinearSVC": "linear.support_vector",
+    "LogisticRegression": "linear.logistic",
+    "PoissonRegressor": "linear.poisson",
+    "Ridge": "linear.ridge",
+    "RidgeCV": "linear.ridge",
+    "SVC": "svm.classifier",
+    "SVR": "svm.regressor",
+    "SeparationWarning": "core.exceptions",
     "TableEncoder": "core.encoder",
+    "coefficient_path": "linear.path",
     "compare": "assess.comparison",
     "config": "core.threads",
     "load": "io.model_file",
+    "predict_dist": "core.uncertainty",
     "predict_interval": "core.uncertainty",
     "save": "io.model_file",
+    "summary": "core.uncertainty",
 }
 _SUBPACKAGES = ("kernels",)
 

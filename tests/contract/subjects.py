@@ -4,12 +4,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.utils import get_tags
 
 import likelier as lk
 
 # Instances for classes that need arguments, or whose options lead to other code.
 VARIANTS = {
     "Conformal": [lk.Conformal(lk.SVR())],
+    "ElasticNet": [lk.ElasticNet(alpha=0.05)],
+    "Lasso": [lk.Lasso(alpha=0.05)],
+    "LogisticRegression": [lk.LogisticRegression(), lk.LogisticRegression(l1_ratio=0.5)],
+    "PoissonRegressor": [lk.PoissonRegressor(alpha=0.01)],
     "SVC": [lk.SVC(), lk.SVC(probability=True, random_state=0), lk.SVC(kernel="linear")],
     "SVR": [
         lk.SVR(),
@@ -39,6 +44,9 @@ def expected_failures(estimator):
 
 # Defaults that differ from those of the namesake in scikit-learn. The docs give the reasons.
 OTHER_DEFAULTS = {"SVC": {"probability": False}}
+# Methods that are not built, and settings under which a documented attribute exists.
+MISSING_METHODS = {"LogisticRegression": ["set_callbacks"]}
+FOR_ATTRIBUTES = {"RidgeCV": {"store_cv_results": True}}
 
 OUTPUTS = (
     "predict",
@@ -63,6 +71,8 @@ def sample(estimator, n_rows=120, n_columns=4, seed=0):
     rng = np.random.default_rng(seed)
     X = np.round(64 * rng.normal(size=(n_rows, n_columns))) / 64
     signal = X[:, 0] - X[:, 1] + 0.5 * rng.normal(size=n_rows)
+    if get_tags(estimator).target_tags.positive_only:
+        return X, 1.0 * rng.poisson(np.exp(3 + (X[:, 0] - X[:, 1]) / 2))
     return X, np.digitize(signal, [-0.6, 0.6]) if is_classifier(estimator) else signal
 
 

@@ -5,9 +5,17 @@ import re
 from pathlib import Path
 
 import pytest
+from sklearn.base import clone
 from sklearn.utils import all_estimators
 
-from tests.contract.subjects import CLASSES, INSTANCES, OTHER_DEFAULTS, sample
+from tests.contract.subjects import (
+    CLASSES,
+    FOR_ATTRIBUTES,
+    INSTANCES,
+    MISSING_METHODS,
+    OTHER_DEFAULTS,
+    sample,
+)
 
 NAMESAKES = dict(all_estimators())
 shared = pytest.mark.parametrize("cls", [cls for cls in CLASSES if cls.__name__ in NAMESAKES])
@@ -26,22 +34,22 @@ def test_has_the_same_parameters_and_defaults(cls):
 @shared
 def test_has_the_same_methods(cls):
     methods = inspect.getmembers(NAMESAKES[cls.__name__], inspect.isfunction)
-    assert [name for name, _ in methods if name[0] != "_" and not hasattr(cls, name)] == []
+    missing = [name for name, _ in methods if name[0] != "_" and not hasattr(cls, name)]
+    assert missing == MISSING_METHODS.get(cls.__name__, [])
 
 
 @shared
 def test_has_the_documented_attributes(cls):
     section = inspect.getdoc(NAMESAKES[cls.__name__]).split("Attributes\n---")[1].split("\n---")[0]
     documented = set(re.findall(r"^(\w+_) :", section, re.MULTILINE)) - {"feature_names_in_"}
-    fitted = [
-        e.fit(*sample(e)) for e in (cls(**e.get_params(False)) for e in INSTANCES if type(e) is cls)
-    ]
+    options = FOR_ATTRIBUTES.get(cls.__name__, {})
+    fitted = [clone(e).set_params(**options).fit(*sample(e)) for e in INSTANCES if type(e) is cls]
     assert documented
     assert {name for name in documented if not any(hasattr(e, name) for e in fitted)} == set()
 
 
-def test_other_defaults_are_in_the_docs():
+def test_the_exceptions_are_in_the_docs():
     page = (Path(__file__).parents[2] / "docs/scikit-learn.md").read_text("utf-8")
-    for name, changed in OTHER_DEFAULTS.items():
+    for name, changed in [*OTHER_DEFAULTS.items(), *MISSING_METHODS.items()]:
         for parameter in changed:
             assert re.search(rf"{name}.*{parameter}", page)

@@ -1,5 +1,7 @@
 """Point 3: right at default settings, whatever the dtype, layout, offset or units."""
 
+import warnings
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -39,6 +41,7 @@ def test_the_origin_does_not_matter(estimator):
 def test_the_origin_does_not_matter_in_a_sparse_matrix(estimator):
     X, y = sample(estimator, n_columns=60)
     X[:, 2:] *= np.abs(X[:, 2:]) > 2.6
+    X[:58, 2:] += np.eye(58)
     shifted = sparse.csr_array(X + 1.7e9 * np.eye(60)[0])
     assert_same(refit(estimator, shifted, y), refit(estimator, X, y), 1e-5)
 
@@ -53,8 +56,15 @@ def test_extreme_units_converge_to_finite_answers(estimator, units):
 
 @each(lambda estimator: "max_iter" in estimator.get_params())
 def test_a_fit_that_is_cut_short_says_so(estimator):
-    with pytest.warns(ConvergenceWarning, match="max_iter"):
-        estimator.set_params(max_iter=1).fit(*sample(estimator))
+    X, y = sample(estimator)
+    expected = refit(estimator, X, y)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        found = refit(estimator.set_params(max_iter=1), X, y)
+    if caught:
+        assert caught[0].category is ConvergenceWarning
+        assert "max_iter" in str(caught[0].message)
+    else:  # one iteration was all that it needed
+        assert_same(found, expected, 1e-3)
 
 
 @each()

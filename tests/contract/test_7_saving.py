@@ -23,3 +23,11 @@ def test_a_loaded_model_is_whole(estimator, form, tmp_path):
     assert loaded.__getstate__().keys() == estimator.__getstate__().keys()
     assert_same(outputs(loaded, X), expected, 0)
     assert_same(outputs(clone(loaded).fit(X, y), X), expected, 0)
+
+
+@each(lambda estimator: hasattr(estimator, "partial_fit"))
+def test_partial_fit_goes_on_after_loading(estimator, tmp_path):
+    X, y = sample(estimator)
+    lk.save(estimator.partial_fit(X[:50], y[:50]), tmp_path / "model.lk")
+    loaded = lk.load(tmp_path / "model.lk").partial_fit(X[50:], y[50:])
+    assert_same(outputs(loaded, X), outputs(estimator.partial_fit(X[50:], y[50:]), X), 0)

@@ -10,6 +10,10 @@ from likelier.assess.baseline import BaselineClassifier, BaselineRegressor
 from likelier.core.encoder import TableEncoder
 from likelier.core.types import Array, Matrix
 from likelier.kernels import RBF
+from likelier.linear.lasso import Lasso
+from likelier.linear.logistic import LogisticRegression
+from likelier.linear.path import least_zeroing_l1
+from likelier.linear.ridge import RidgeCV
 from likelier.svm.classifier import SVC
 from likelier.svm.regressor import SVR
 
@@ -43,6 +47,11 @@ def _svr_grid(X: Matrix, y: Array) -> list[dict[str, Any]]:
     return _rbf_grid(X, costs, epsilon=0.1 * unit, tol=1e-3 * max(unit, 1.0))
 
 
+def _lasso_grid(X: Matrix, y: Array) -> list[dict[str, Any]]:
+    strongest = least_zeroing_l1(Lasso(), X, y) / len(y)
+    return [{"alpha": float(alpha)} for alpha in strongest * np.geomspace(1, 1e-4, 9)]
+
+
 CANDIDATES = (
     Candidate(BASELINE, "classification", BaselineClassifier()),
     Candidate(BASELINE, "regression", BaselineRegressor()),
@@ -53,5 +62,13 @@ CANDIDATES = (
         lambda X, y: _rbf_grid(X, (1.0, 10.0, 100.0)),
         {"probability": True},
     ),
+    Candidate(
+        "logistic",
+        "classification",
+        LogisticRegression(),
+        lambda X, y: [{"C": 10.0**k} for k in range(-3, 3)],
+    ),
+    Candidate("ridge", "regression", RidgeCV(tuple(10.0 ** (k / 2) for k in range(-6, 13)))),
+    Candidate("lasso", "regression", Lasso(), _lasso_grid),
     Candidate("svm", "regression", SVR(), _svr_grid),
 )

@@ -29,7 +29,7 @@ class Task(Protocol):
         """A fitted model's metrics on held-out rows."""
 
     def tuning_loss(self, model: Any, X: Table, y: Array) -> float:
-        """A stand-in for the score that needs no probabilities."""
+        """The score, or a stand-in for it if the model has no probabilities yet."""
 
     def deliverable(self, model: Any, random_state: Any) -> Any:
         """The model in a form that says how sure it is."""
@@ -62,6 +62,8 @@ class Classification:
         return float(-np.log(given.clip(min=np.finfo(float).eps)).mean()), float(accuracy)
 
     def tuning_loss(self, model: Any, X: Table, y: Array) -> float:
+        if hasattr(model, "predict_proba"):
+            return self.scores(model, X, y, len(y))[0]
         is_last = y == model.classes_[-1]
         if (
             len(model.classes_) == 2 and 0 < is_last.mean() < 1

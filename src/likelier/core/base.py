@@ -25,6 +25,7 @@ class Estimator(BaseEstimator):
     #: How the categories of a data frame become numbers.
     _coding: Coding = "indicators"
     _derived: dict[str, Any]
+    _earlier: dict[str, Any]
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         self = super().__new__(cls)
@@ -70,19 +71,31 @@ def derived(build: Callable[[Any], Any]) -> Any:
 def fitting(fit: Fit) -> Fit:
     """Wrap a `fit` method: it starts from nothing, obeys `n_jobs`, and is all or nothing.
 
-    After an error or Ctrl-C the estimator is as it was before the call.
+    After an error or Ctrl-C the estimator is as it was before the call. Under `warm_start` the
+    method finds the earlier fitted attributes in `_earlier`.
     """
+    return _guarded(fit, forget=True)
 
-    @wraps(fit)
+
+def updating(partial_fit: Fit) -> Fit:
+    """Like `fitting`, for a method that replaces fitted attributes and changes none in place."""
+    return _guarded(partial_fit, forget=False)
+
+
+def _guarded(method: Fit, forget: bool) -> Fit:
+    @wraps(method)
     def wrapper(self: Estimator, *args: Any, **kwargs: Any) -> Any:
         before = self.__dict__
-        self.__dict__ = {name: before[name] for name in before if not is_fitted_attribute(name)}
+        self.__dict__ = {n: before[n] for n in before if not (forget and is_fitted_attribute(n))}
         self._derived = {}
+        self._earlier = before if getattr(self, "warm_start", False) else {}
         try:
             with using(getattr(self, "n_jobs", None)), serial_blas():
-                return fit(self, *args, **kwargs)
+                result = method(self, *args, **kwargs)
+            del self._earlier
         except BaseException:
             self.__dict__ = before
             raise
+        return result
 
     return cast(Fit, wrapper)

@@ -17,6 +17,7 @@ def check_number(
     above: float | None = None,
     at_least: float | None = None,
     below: float | None = None,
+    at_most: float | None = None,
     infinite: bool = False,
 ) -> None:
     """Refuse anything but a real number within the given limits."""
@@ -25,9 +26,10 @@ def check_number(
         and (math.isfinite(value) or (infinite and value == math.inf))
         and (above is None or float(value) > above)
         and (at_least is None or float(value) >= at_least)
+        and (at_most is None or float(value) <= at_most)
         and (below is None or float(value) < below)
     ):
-        limits = {"above": above, "of at least": at_least, "below": below}
+        limits = {"above": above, "of at least": at_least, "below": below, "at most": at_most}
         rule = " and".join(f" {word} {x}" for word, x in limits.items() if x is not None)
         kind = "number" if infinite else "finite number"
         raise ValueError(f"{name} must be a {kind}{rule}, not {value!r}.")

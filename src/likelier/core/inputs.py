@@ -1,6 +1,6 @@
 """From what users pass to validated arrays."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -8,8 +8,17 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from likelier.core.checks import check_choice, check_number
-from likelier.core.schema import Coding, Schema, as_frame, plain_numbers
+from likelier.core.schema import UNSEEN, Coding, Schema, as_frame, plain_numbers
 from likelier.core.types import Array, Data, Index, Table, Vector
+
+
+class Classes(NamedTuple):
+    """The sorted classes with their weight factors, and each row's class and whole weight."""
+
+    names: Array
+    factors: Vector
+    labels: Index
+    weights: Vector
 
 
 def as_data(X: Table, estimator: Any = None, name: str = "X") -> Data:
@@ -30,6 +39,10 @@ def as_data(X: Table, estimator: Any = None, name: str = "X") -> Data:
         X = X.copy()
         X.sum_duplicates()
     return X
+
+
+def as_dense(matrix: Data) -> Array:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
 def as_rows(X: Table) -> Table:
@@ -83,17 +96,33 @@ def read_columns(estimator: Any, X: Table, *, reset: bool, **options: Any) -> Da
 
 
 def read_features(
-    estimator: Any, X: Table, *, reset: bool, coding: Coding, check: bool = True
+    estimator: Any,
+    X: Table,
+    *,
+    reset: bool,
+    coding: Coding,
+    check: bool = True,
+    is_batch: bool = False,
 ) -> Data:
     """`X` as finite numbers, with its categories expanded, for a model that cannot use blanks.
 
     Without `check`, plain numbers are not searched for blanks. That saves a pass over the data for
-    a caller whose own first pass would show them, and who then calls `check_features`.
+    a caller whose own first pass would show them, and who then calls `check_features`. A batch of
+    `partial_fit` may not bring a level that the first batch neither had nor declared.
     """
-    X = read_columns(estimator, X, reset=reset)
-    if check or estimator.schema_ is not None:
+    X = read_columns(estimator, X, reset=reset, keep_declared=is_batch)
+    schema = estimator.schema_
+    if check or schema is not None:
         check_features(estimator, X)
-    return as_data(X if estimator.schema_ is None else estimator.schema_.code(X, coding), estimator)
+    if schema is None:
+        return as_data(X, estimator)
+    for column, codes in zip(schema.columns, X.T, strict=True) if is_batch else ():
+        if column.kind == "category" and UNSEEN in codes:
+            raise ValueError(
+                f"Column {column.name!r} has a new level in row {codes.argmin()}. Declare all its "
+                "levels, with a category dtype, in the first batch."
+            )
+    return as_data(schema.code(X, coding), estimator)
 
 
 def check_features(estimator: Any, X: Data) -> None:
@@ -143,16 +172,16 @@ def read_labels(user: str, y: Any, n_rows: int) -> tuple[Array, Index]:
     return classes[order], np.argsort(order)[codes]
 
 
-def read_numbers(user: str, y: Any, n_rows: int) -> Vector:
-    """`y` as finite float64."""
-    y = _read_target(user, y, n_rows)
+def read_numbers(user: str, y: Any, n_rows: int, several: bool = False) -> Array:
+    """`y` as finite float64. With `several`, it may have a column for each of several targets."""
+    y = _read_target(user, y, n_rows, several)
     try:
-        y = y.astype(np.float64)
+        y = np.ascontiguousarray(y, np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{user} needs numbers as the target here: {error}") from None
     if not np.isfinite(y).all():
-        row = np.isfinite(y).argmin()
-        problem = "a blank (NaN)" if np.isnan(y[row]) else "infinity"
+        row = np.argwhere(~np.isfinite(y))[0, 0]
+        problem = "a blank (NaN)" if np.isnan(y[row]).any() else "infinity"
         raise ValueError(f"y has {problem} in row {row}. Drop rows with no target.")
     return y
 
@@ -177,7 +206,9 @@ def read_weights(sample_weight: Any, n_rows: int) -> Vector:
     return weights
 
 
-def read_class_weights(class_weight: Any, classes: Array, labels: Index, weights: Vector) -> Vector:
+def _read_class_weights(
+    class_weight: Any, classes: Array, labels: Index, weights: Vector
+) -> Vector:
     """A factor for each class. "balanced" gives the classes that have any weight equal totals."""
     if class_weight is None:
         return np.ones(len(classes))
@@ -196,15 +227,36 @@ def read_class_weights(class_weight: Any, classes: Array, labels: Index, weights
     return np.array([class_weight.get(name, 1.0) for name in names], np.float64)
 
 
+def read_classes(user: str, y: Any, weights: Vector, class_weight: Any) -> Classes:
+    """The classes that have any weight. Rows of the others get label 0 and no weight."""
+    classes, labels = read_labels(user, y, len(weights))
+    factors = _read_class_weights(class_weight, classes, labels, weights)
+    weights = weights if class_weight is None else weights * factors[labels]
+    is_kept = np.bincount(labels, weights, len(classes)) > 0
+    if is_kept.sum() < 2:
+        raise ValueError(
+            f"{user} needs two or more classes, and the rows with any weight have "
+            f"{is_kept.sum()} class: {classes[is_kept].tolist()}."
+        )
+    if not is_kept.all():
+        labels = ((np.cumsum(is_kept) - 1) * is_kept)[labels]
+    return Classes(classes[is_kept], factors[is_kept], labels, weights)
+
+
 def _names(estimator: Any) -> Any:
     return getattr(estimator, "feature_names_in_", None)
 
 
-def _read_target(user: str, y: Any, n_rows: int) -> Array:
+def _read_target(user: str, y: Any, n_rows: int, several: bool = False) -> Array:
     if y is None:
         raise ValueError(f"{user} requires y to be passed, but the target y is None.")
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind != "c"):
-        y = column_or_1d(y, warn=True)
+        is_table = several and not sparse.issparse(y) and np.asarray(y).ndim == 2
+        y = (
+            check_array(y, ensure_all_finite=False, input_name="y")
+            if is_table
+            else column_or_1d(y, warn=True)
+        )
     if len(y) != n_rows:
         raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}.")
     return y

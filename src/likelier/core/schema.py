@@ -42,15 +42,23 @@ class Schema:
     columns: tuple[Column, ...]
 
     @classmethod
-    def infer(cls, frame: Any, *, blank_level: bool = False, max_levels: int | None = None) -> Self:
+    def infer(
+        cls,
+        frame: Any,
+        *,
+        blank_level: bool = False,
+        max_levels: int | None = None,
+        keep_declared: bool = False,
+    ) -> Self:
         """The schema of a frame from `as_frame`.
 
         Levels are in a category column's declared order, otherwise sorted. `max_levels` keeps the
-        most frequent, and `blank_level` makes a level of the blanks.
+        most frequent, and `blank_level` makes a level of the blanks. `keep_declared` keeps the
+        declared levels that no row has.
         """
         return cls(
             tuple(
-                _infer(frame, name, dtype, blank_level, max_levels)
+                _infer(frame, name, dtype, blank_level, max_levels, keep_declared)
                 for name, dtype in frame.schema.items()
             )
         )
@@ -135,7 +143,9 @@ def level_name(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def _infer(frame: Any, key: Any, dtype: Any, blank_level: bool, max_levels: int | None) -> Column:
+def _infer(
+    frame: Any, key: Any, dtype: Any, blank_level: bool, max_levels: int | None, keep_declared: bool
+) -> Column:
     name = str(key)
     if dtype.is_numeric():
         return Column(name)
@@ -146,8 +156,8 @@ def _infer(frame: Any, key: Any, dtype: Any, blank_level: bool, max_levels: int 
 
     series = frame.get_column(key)
     codes, values = _distinct(series)
-    declared = dtype == nw.Enum or (dtype == nw.Categorical and series.implementation.is_pandas())
-    if not declared:  # a column of Python objects may hold anything
+    declared = _declared_levels(series)
+    if declared is None:  # a column of Python objects may hold anything
         if values and all(isinstance(value, bool | np.bool_) for value in values):
             return Column(name, "boolean")
         if values and all(isinstance(value, Number) for value in values):
@@ -157,15 +167,16 @@ def _infer(frame: Any, key: Any, dtype: Any, blank_level: bool, max_levels: int 
 
     frequent = np.argsort(-np.bincount(codes + 1, minlength=1)[1:], kind="stable")[:max_levels]
     seen = {level_name(values[k]) for k in frequent}
-    order = map(level_name, _categories(series)) if declared else sorted(seen)
-    levels = tuple(level for level in order if level in seen)
+    order = sorted(seen) if declared is None else map(level_name, declared)
+    levels = tuple(level for level in order if level in seen or keep_declared)
     return Column(name, "category", (*levels, None) if blank_level and -1 in codes else levels)
 
 
-def _categories(series: Any) -> list[Any]:
+def _declared_levels(series: Any) -> list[Any] | None:
     if series.implementation.is_pandas():
-        return series.to_native().cat.categories.tolist()
-    return list(series.dtype.categories)
+        native = series.to_native()
+        return native.cat.categories.tolist() if native.dtype == "category" else None
+    return list(series.dtype.categories) if series.dtype == nw.Enum else None
 
 
 def _codes(series: Any, column: Column) -> Vector:

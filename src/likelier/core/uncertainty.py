@@ -1,5 +1,6 @@
 """The vocabulary of uncertainty, as functions that reach through pipelines and searches."""
 
+import copy
 from typing import Any
 
 from sklearn.pipeline import Pipeline
@@ -18,6 +19,32 @@ def predict_interval(model: Any, X: Table, level: float = 0.95) -> Matrix:
         name = type(model).__name__
         raise TypeError(f"{name} has no intervals. likelier.Conformal gives them to any regressor.")
     return model.predict_interval(X, level=level)
+
+
+def predict_dist(model: Any, X: Table) -> Any:
+    """The distribution of a new target at each row, through a `Pipeline` or a search."""
+    model, X = _innermost(model, X)
+    if not hasattr(model, "predict_dist"):
+        raise TypeError(f"{type(model).__name__} has no predictive distribution.")
+    return model.predict_dist(X)
+
+
+def summary(model: Any, level: float = 0.95) -> Any:
+    """An estimator's `summary`, through a `Pipeline` or a search.
+
+    The estimates are for the columns that reach the estimator, and are named after them.
+    """
+    model = getattr(model, "best_estimator_", model)
+    model = getattr(model, "regressor_", model)
+    last, _ = _innermost(model, None)
+    if not hasattr(last, "summary"):
+        raise TypeError(f"{type(last).__name__} has no summary.")
+    if isinstance(model, Pipeline) and not hasattr(last, "feature_names_in_"):
+        steps = [step for _, step in model.steps[:-1] if step not in (None, "passthrough")]
+        if steps and all(hasattr(step, "get_feature_names_out") for step in steps):
+            last = copy.copy(last)
+            last.feature_names_in_ = model[:-1].get_feature_names_out()
+    return last.summary(level=level)
 
 
 def has_intervals(model: Any) -> bool:

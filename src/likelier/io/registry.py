@@ -11,6 +11,9 @@ _PARTS = {
     "BaselineRegressor": "likelier.assess.baseline",
     "Column": "likelier.core.schema",
     "Pipeline": "sklearn.pipeline",
+    "RowSpace": "likelier.recipe.row_space",
+    "Triangle": "likelier.recipe.least_squares",
+    "Uncertainty": "likelier.linear.uncertainty",
     "Schema": "likelier.core.schema",
 }
 _KERNEL_PREFIX = "kernels."

@@ -10,7 +10,7 @@ from sklearn.utils.metaestimators import available_if
 
 from likelier.core.base import Classifier, derived, fitting
 from likelier.core.checks import check_choice, check_number
-from likelier.core.inputs import read_class_weights, read_labels, read_weights
+from likelier.core.inputs import read_classes, read_weights
 from likelier.core.progress import progress
 from likelier.core.threads import blocks, parallel_map, using
 from likelier.core.types import Array, Index, Matrix, Table, Vector
@@ -214,19 +214,11 @@ class SVC(Classifier, KernelMachine):
 
     def _fit_classes(self, y: Any, weights: Vector) -> tuple[list[Index], Vector]:
         """Set `classes_` and `class_weight_`. Return each class's rows and each row's weight."""
-        classes, labels = read_labels(type(self).__name__, y, len(weights))
-        factors = read_class_weights(self.class_weight, classes, labels, weights)
-        importance = weights * factors[labels]
-        rows = np.flatnonzero(importance)
-        counts = np.bincount(labels[rows], minlength=len(classes))
-        self.classes_, self.class_weight_ = classes[counts > 0], factors[counts > 0]
-        if len(self.classes_) < 2:
-            raise ValueError(
-                f"SVC needs two or more classes, and the rows with any weight have "
-                f"{len(self.classes_)} class: {self.classes_.tolist()}."
-            )
-        by_class = rows[np.argsort(labels[rows], kind="stable")]
-        return np.split(by_class, np.cumsum(counts[counts > 0])[:-1]), importance
+        found = read_classes(type(self).__name__, y, weights, self.class_weight)
+        self.classes_, self.class_weight_ = found.names, found.factors
+        rows = np.flatnonzero(found.weights)
+        by_class = rows[np.argsort(found.labels[rows], kind="stable")]
+        return np.split(by_class, np.cumsum(np.bincount(found.labels[rows]))[:-1]), found.weights
 
     def _solve(
         self, training: Training, pair: int, members: list[Index], costs: Vector

@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from likelier.core.base import Estimator, derived
 from likelier.core.checks import check_choice, check_integer, check_number
+from likelier.core.inputs import as_dense
 from likelier.core.types import Data, Index, Matrix, Vector
 from likelier.kernels.expansion import Expansion
 from likelier.kernels.specification import as_kernel
@@ -88,13 +89,9 @@ class KernelMachine(Estimator):
     def _function(self) -> Any:
         """The decision functions, without their intercepts."""
         if hasattr(self, "coef_"):
-            weights = _dense(self.coef_).T
+            weights = as_dense(self.coef_).T
             return lambda X: X @ weights
-        weights, support = self._output_weights(_dense(self.dual_coef_)), self.support_
+        weights, support = self._output_weights(as_dense(self.dual_coef_)), self.support_
         if self.kernel_ is None:
-            return lambda X: _dense(X[:, support] @ weights)
+            return lambda X: as_dense(X[:, support] @ weights)
         return Expansion(self.kernel_, self.support_vectors_, weights)
-
-
-def _dense(matrix: Data) -> Matrix:
-    return matrix.toarray() if sparse.issparse(matrix) else matrix

@@ -1,0 +1,28 @@
+"""The table that `summary()` returns."""
+
+import html
+from typing import Any
+
+import pandas as pd
+
+
+class Summary(pd.DataFrame):
+    """A data frame of estimates by term. `attrs` says how they were made, and is printed above it."""
+
+    @property
+    def _constructor(self) -> Any:
+        return pd.DataFrame
+
+    def _heading(self) -> list[str]:
+        return [
+            f"{name.replace('_', ' ')}: {f'{value:.6g}' if isinstance(value, float) else value}"
+            for name, value in self.attrs.items()
+        ]
+
+    def __repr__(self) -> str:
+        return "\n".join([*self._heading(), super().__repr__()])
+
+    def _repr_html_(self) -> str:
+        return (
+            f"<p>{'<br>'.join(map(html.escape, self._heading()))}</p>{super()._repr_html_() or ''}"
+        )

@@ -1,0 +1,176 @@
+"""Fitting a generalised linear model by maximum likelihood or MAP, and saying how sure it is."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+
+from likelier.core.exceptions import SeparationWarning
+from likelier.core.inputs import as_dense
+from likelier.core.types import Array, Index, Matrix, Vector
+from likelier.linear.base import NO_THEORY_FOR_L1, NOT_IDENTIFIABLE, SEPARATED, LinearModel
+from likelier.linear.evidence import measures, sandwich
+from likelier.linear.uncertainty import Uncertainty
+from likelier.recipe.least_squares import NormalEquations, condition
+from likelier.recipe.newton import cholesky, minimise
+from likelier.recipe.objective import Minimum, Objective
+from likelier.recipe.optimum import find_optimum
+from likelier.recipe.penalties import Penalty
+
+_MAX_CONDITION = 1e3  # of the columns, beyond which the fit is made in orthonormal combinations
+_MAX_UNPENALISED = 4000  # parameters with a Hessian
+_LEAST_GAIN = (
+    1e-11  # in log-likelihood: small enough that only a separated fit still takes big steps
+)
+_SEPARATED_VARIANCE = 1e6  # times what the columns alone would give
+
+
+class LikelihoodModel(LinearModel):
+    """A linear model whose loss is a negative log-likelihood."""
+
+    tol: float
+    max_iter: int
+    std_errors: str
+    _separation_remedy = "Add a penalty."
+
+    def _fit_penalised(self, objective: Objective, prior: str) -> Matrix:
+        """The MAP parameters. An L2 penalty's Hessian gives Laplace's approximation of the posterior."""
+        found = find_optimum(objective, self._start(objective), self.tol, self.max_iter)
+        self._finish(found)
+        if objective.penalty.is_smooth and found.point.hessian is not None:
+            notes = {"method": "posterior, by Laplace's approximation", "prior": prior}
+            root = inverse_root(found.point.hessian, len(found.theta))
+            self.uncertainty_ = self._uncertainty(objective, root, notes)
+        return found.theta
+
+    def _fit_unpenalised(
+        self, objective: Objective, counts: Vector, clusters: Index | None, is_robust: bool
+    ) -> Matrix:
+        """The maximum-likelihood parameters, with warnings for those that do not exist."""
+        design = objective.design
+        if objective.n_parameters > _MAX_UNPENALISED:
+            found = find_optimum(objective, self._start(objective), self.tol / 100, self.max_iter)
+            self._finish(found)
+            return found.theta
+
+        triangle = NormalEquations(design, np.empty((design.n_rows, 0))).triangle(0.0)
+        columns, start, basis = triangle.solve(), self._start(objective), np.eye(design.n_terms)
+        working = objective
+        if not condition(triangle.R) < _MAX_CONDITION:
+            basis = columns.root
+            start = start @ triangle.R.T @ (triangle.R @ basis)
+            penalty = Penalty.on_weights(basis.shape[1], False)
+            working = replace(objective, design=design.in_basis(basis), penalty=penalty)
+        found = self._maximise(working, start)
+        self._finish(found)
+
+        theta, n_outputs = found.theta @ basis.T, len(found.theta)
+        point = working.at(found.theta, True)
+        assert point.hessian is not None
+        root = inverse_root(point.hessian, n_outputs)
+        is_lost = design.moved_by(columns.null)
+        problems = np.tile(np.where(is_lost, NOT_IDENTIFIABLE, ""), (max(n_outputs - 1, 1), 1))
+        self._warn_of_collinearity(is_lost)
+
+        def in_terms(root: Matrix) -> Matrix:
+            return (basis @ root.reshape(n_outputs, basis.shape[1], -1)).reshape(-1, root.shape[1])
+
+        last_step = (found.theta - found.point.theta) @ basis.T
+        if np.linalg.norm(triangle.R @ last_step.T) ** 2 > 0.01 * design.weights[counts > 0].min():
+            plain = Uncertainty(
+                design.origin, design.intercept, columns.root[None], {}
+            ).std_errors()
+            errors = self._uncertainty(objective, in_terms(root), {}).std_errors()
+            is_separated = (errors**2 > _SEPARATED_VARIANCE * plain**2) & ~is_lost
+            problems = np.where(is_separated, SEPARATED, problems)
+            self._warn_of_separation(objective, is_separated.any(axis=0))
+
+        (method, prior), rank = self._method(), basis.shape[1] * len(problems)
+        if is_robust or clusters is not None:
+            slopes = objective.loss(working.design.all_scores(found.theta), objective.y).slope
+            root, name, _ = sandwich(working.design, slopes, root, counts, clusters, rank)
+            method += f", with {name}"
+        fit = measures(self._log_likelihood(objective, point.value), rank, counts.sum())
+        known = self._uncertainty(
+            objective, in_terms(root), {"method": method, "prior": prior, **fit}
+        )
+        self.uncertainty_ = replace(known, problems=problems if (problems != "").any() else None)
+        return theta
+
+    def _method(self) -> tuple[str, str]:
+        """What an unpenalised fit is called, and its prior."""
+        return "maximum likelihood", "none"
+
+    def _maximise(self, objective: Objective, start: Matrix) -> Minimum:
+        least = _LEAST_GAIN * objective.design.weights.mean()
+        return minimise(objective, start, self.tol, self.max_iter, use_hessian=True, absolute=least)
+
+    def _log_likelihood(self, objective: Objective, loss: float) -> float:
+        return -loss
+
+    def _finish(self, found: Minimum) -> None:
+        self.n_iter_: Any = found.iterations
+        self._warn_unless(found.converged)
+
+    def _uncertainty(
+        self, objective: Objective, root: Matrix, notes: dict[str, Any]
+    ) -> Uncertainty:
+        """With several outputs, only differences are defined: they are taken from the first."""
+        design = objective.design
+        roots = root.reshape(objective.loss.n_outputs, design.n_terms, -1)
+        return Uncertainty(
+            design.origin,
+            design.intercept,
+            roots if len(roots) == 1 else roots[1:] - roots[0],
+            notes,
+        )
+
+    def _warn_of_separation(self, objective: Objective, is_separated: Vector) -> None:
+        if not is_separated.any():
+            return
+        culprits = self._lone_separators(objective) & is_separated
+        cause = (
+            f"{self._listed(culprits)} alone separates"
+            if culprits.any()
+            else "a combination of columns separates"
+        )
+        warnings.warn(
+            f"The terms {self._listed(is_separated)} have no finite estimate: {cause} some rows "
+            f"perfectly. {self._separation_remedy}",
+            SeparationWarning,
+            stacklevel=6,
+        )
+
+    def _lone_separators(self, objective: Objective) -> Vector:
+        """The columns in which some class lies wholly to one side of all other rows."""
+        design = objective.design
+        is_lone, rows = np.zeros(design.n_terms, bool), design.weights > 0
+        for is_inside in self._classes_of(objective):
+            inside, others = design.X[rows & is_inside], design.X[rows & ~is_inside]
+            low, high, least, most = (
+                as_dense(f(axis=0)).ravel()
+                for f in (inside.min, inside.max, others.min, others.max)
+            )
+            is_lone[design.intercept :] |= ((low >= most) & (high > least)) | (
+                (high <= least) & (low < most)
+            )
+        return is_lone
+
+    def _classes_of(self, objective: Objective) -> list[Array]:
+        return []
+
+    def _refuse_robust_errors(self, clusters: Any) -> None:
+        if self.std_errors == "robust" or clusters is not None:
+            raise ValueError("std_errors='robust' and clusters are for fits without a penalty.")
+
+    def _why_unknown(self) -> str:
+        if getattr(self, "l1_ratio", 0) or getattr(self, "penalty", None) == "l1":
+            return NO_THEORY_FOR_L1
+        return "with this many coefficients it is fitted without their covariance matrix."
+
+
+def inverse_root(hessian: Matrix, n_outputs: int) -> Matrix:
+    """`S` with `S @ S.T` the inverse of a Hessian."""
+    return lapack.dtrtri(cholesky(hessian, n_outputs))[0]

@@ -1,0 +1,229 @@
+"""The design matrix [1, X - origin], which is never formed whole."""
+
+import copy
+from collections.abc import Callable
+from functools import cached_property, reduce
+from typing import Any, Self, cast
+
+import numpy as np
+from scipy import sparse
+
+from likelier.core.fold import Sums, fold
+from likelier.core.jit import jit, read_only
+from likelier.core.moments import moments
+from likelier.core.origin import centred, spaced_rows, typical_row
+from likelier.core.threads import blocks, parallel_map, thread_count
+from likelier.core.types import Data, Index, Matrix, Vector
+
+_BLOCK_CELLS = 2**18
+_STAGE_CELLS = 2**16
+# Within this many spreads of zero, subtracting the origin after a product costs under three digits.
+_NEAR = 1e3
+_SPARSE_GRAM_DENSITY = 0.05
+_NO_COLUMNS = np.empty((0, 0))
+
+
+class NotFiniteError(ArithmeticError):
+    """A pass over the data gave NaN or infinity. Passes check for it, so that no other is needed."""
+
+
+class Design:
+    """Weighted rows as a linear model sees them.
+
+    With an intercept, columns are measured from an `origin` among the data, so that an offset costs
+    no digits and no conditioning. A `basis` replaces the terms by combinations of them.
+    """
+
+    def __init__(
+        self, X: Data, weights: Vector, intercept: bool, origin: Vector | None = None
+    ) -> None:
+        self.X, self.weights, self.intercept = X, weights, bool(intercept)
+        self.is_sparse = sparse.issparse(X)
+        self.basis: Matrix | None = None
+        self._is_far = intercept and origin is not None and not self.is_sparse
+        if not intercept:
+            origin = np.zeros(X.shape[1])
+        elif origin is None and not self.is_sparse:
+            rows = (
+                spaced_rows(X)
+                if spaced_rows(weights).all()
+                else X[spaced_rows(np.flatnonzero(weights))]
+            )
+            with np.errstate(invalid="ignore"):
+                deviations = rows - rows[0]  # about one row, a constant column becomes exactly zero
+                origin = rows[0] + deviations.sum(axis=0) / len(rows)
+                self._is_far = (np.abs(origin) > _NEAR * np.abs(deviations).max(axis=0)).any()
+        self.origin: Vector = cast(Vector, origin)
+        self.rest = self.origin  # what remains to be subtracted from `self.X`
+        if intercept and self.is_sparse:
+            shift = typical_row(X)
+            self.X = centred(X, shift)
+            self.origin = shift + weights @ self.X / weights.sum() if origin is None else origin
+            self.rest = self.origin - shift
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.X.shape[0])
+
+    @property
+    def n_terms(self) -> int:
+        return self.intercept + self.X.shape[1] if self.basis is None else self.basis.shape[1]
+
+    @cached_property
+    def scatter(self) -> Vector:
+        """The diagonal of the weighted Gram matrix, without a basis."""
+        with np.errstate(all="ignore"):
+            total, mean, scatter = moments(self.X, self.weights)
+            scatter = scatter + total * (mean - self.rest) ** 2
+        return np.append(total, scatter) if self.intercept else scatter
+
+    def rows(self, index: Index | slice, weights: Vector) -> Self:
+        """The same terms on some of the rows, with new weights."""
+        return self._changed(X=self.X[index], weights=weights)
+
+    def columns(self, index: Index) -> Self:
+        X = self._by_column[:, index].tocsr() if self.is_sparse else self.X.take(index, axis=1)
+        return self._changed(X=X, origin=self.origin[index], rest=self.rest[index])
+
+    def in_basis(self, basis: Matrix) -> Self:
+        return self._changed(basis=basis)
+
+    def coefficients(self, theta: Matrix) -> tuple[Matrix, Vector]:
+        """The weights and the intercepts for the columns as they were given."""
+        theta = theta if self.basis is None else theta @ self.basis.T
+        if not self.intercept:
+            return theta, np.zeros(len(theta))
+        return theta[:, 1:].copy(), theta[:, 0] - theta[:, 1:] @ self.origin
+
+    def moved_by(self, changes: Matrix) -> Vector:
+        """Which of the given terms any column of `changes`, a change of parameters, moves."""
+        is_moved = changes.any(axis=1)
+        if self.intercept:
+            size = np.abs(changes[0]) + np.abs(self.origin) @ np.abs(changes[1:])
+            is_moved[0] = (np.abs(changes[0] - self.origin @ changes[1:]) > 1e-7 * size).any()
+        return is_moved
+
+    def parameters(self, weights: Matrix, intercepts: Vector) -> Matrix:
+        """The inverse of `coefficients`, without a basis."""
+        return (
+            np.column_stack([intercepts + weights @ self.origin, weights])
+            if self.intercept
+            else weights
+        )
+
+    def sum(self, summarise: Callable[..., tuple], *aligned: Any, size: int = 0) -> Sums:
+        """The sum of `summarise(block, weights, *aligned)` over blocks. `size` counts its numbers."""
+
+        def part(*block: Any) -> Sums:
+            with np.errstate(all="ignore"):
+                return Sums(summarise(*block))
+
+        if not self.is_sparse:
+            return fold(
+                part, self.X, self.weights, *aligned, cells=max(_BLOCK_CELLS, 2 * size), size=size
+            )
+        arrays = self.weights, *aligned
+        parts = parallel_map(lambda p: part(p[1], *(a[p[0]] for a in arrays)), self._sparse_blocks)
+        return reduce(Sums.merge, parts)
+
+    def scores(self, block: Data, theta: Matrix) -> Matrix:
+        """`theta @ A.T` for the rows A of the design that a block of X gives."""
+        theta = theta if self.basis is None else theta @ self.basis.T
+        if self._is_far:
+            return theta @ self._stage(block).T
+        slopes = theta[:, self.intercept :]
+        scores = np.ascontiguousarray((block @ slopes.T).T) if self.is_sparse else slopes @ block.T
+        if self.intercept:
+            scores += (theta[:, 0] - slopes @ self.rest)[:, None]
+        return scores
+
+    def all_scores(self, theta: Matrix) -> Matrix:
+        return np.hstack(self.sum(lambda block, _: ([self.scores(block, theta)],))[0])
+
+    def adjoint(self, block: Data, values: Matrix) -> Matrix:
+        """`values @ A`."""
+        if self._is_far:
+            sums = values @ self._stage(block)
+        else:
+            sums = values @ block
+            if self.intercept:
+                totals = values.sum(axis=1, keepdims=True)
+                sums = np.concatenate([totals, sums - totals * self.rest], axis=1)
+        return sums if self.basis is None else sums @ self.basis
+
+    def dense(
+        self, block: Data, scale: Vector | None = None, beside: Matrix = _NO_COLUMNS
+    ) -> Matrix:
+        """`scale[:, None] * [A, beside]`, for a block small enough to hold."""
+        staged = self._stage(block, scale, beside)
+        if self.basis is None:
+            return staged
+        return np.hstack([staged[:, : len(self.basis)] @ self.basis, staged[:, len(self.basis) :]])
+
+    def pieces(self, block: Data, n_columns: int) -> list[slice]:
+        """Runs of a block's rows that stay in cache when they are `n_columns` wide."""
+        return blocks(block.shape[0], max(_STAGE_CELLS // n_columns, min(n_columns, 1024)))
+
+    def gram(self, block: Data, weights: Vector, beside: Matrix = _NO_COLUMNS) -> Matrix:
+        """`B.T @ diag(weights) @ B` for B = [A, beside]."""
+        is_thin = self.is_sparse and block.nnz < _SPARSE_GRAM_DENSITY * np.prod(block.shape)
+        if is_thin and self.basis is None:
+            return self._sparse_gram(block, weights, beside)
+        size, roots = self.n_terms + beside.shape[1], np.sqrt(weights)
+        total = np.zeros((size, size))
+        for piece in self.pieces(block, size):
+            staged = self.dense(block[piece], roots[piece], beside[piece])
+            total += staged.T @ staged
+        return total
+
+    def _sparse_gram(self, block: Data, weights: Vector, beside: Matrix) -> Matrix:
+        ones = np.ones((block.shape[0], int(self.intercept)))
+        B = sparse.hstack([ones, block, beside] if beside.size else [ones, block], format="csr")
+        total = (B.T @ (sparse.diags_array(weights) @ B)).toarray()
+        if self.intercept:
+            shift = np.concatenate([[0.0], self.rest, np.zeros(beside.shape[1])])
+            total -= np.outer(shift, total[0])
+            total -= np.outer(total[:, 0], shift)
+        return total
+
+    def _stage(
+        self, block: Data, scale: Vector | None = None, beside: Matrix = _NO_COLUMNS
+    ) -> Matrix:
+        block = block.toarray() if self.is_sparse else np.ascontiguousarray(block)
+        out = np.empty((len(block), self.intercept + block.shape[1] + beside.shape[1]))
+        scale = np.ones(len(block)) if scale is None else scale
+        _write_rows(read_only(block), self.rest, scale, read_only(beside), beside.shape[1], out)
+        return out
+
+    @cached_property
+    def _sparse_blocks(self) -> list[tuple[slice, Data]]:
+        """Slicing a sparse matrix copies it, so that is done once."""
+        count = max(1, min(thread_count(), self.X.nnz // _STAGE_CELLS))
+        parts = blocks(self.n_rows, -(-self.n_rows // count))
+        return [(part, self.X if count == 1 else self.X[part]) for part in parts]
+
+    @cached_property
+    def _by_column(self) -> Data:
+        return self.X.tocsc()
+
+    def _changed(self, **changes: Any) -> Self:
+        other = copy.copy(self)
+        for name in ("scatter", "_sparse_blocks", "_by_column"):
+            vars(other).pop(name, None)
+        vars(other).update(changes)
+        return other
+
+
+@jit
+def _write_rows(
+    X: Vector, origin: Vector, scale: Vector, beside: Vector, n_beside: int, out: Matrix
+) -> None:
+    width = len(origin)
+    lead = out.shape[1] - width - n_beside
+    for i in range(len(out)):
+        factor = scale[i]
+        out[i, 0] = factor
+        for k in range(width):
+            out[i, np.uintp(lead + k)] = factor * (X[np.uintp(i * width + k)] - origin[k])
+        for k in range(n_beside):
+            out[i, lead + width + k] = factor * beside[i * n_beside + k]

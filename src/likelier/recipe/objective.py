@@ -1,0 +1,114 @@
+"""The cost of a linear model: its weighted loss over the rows, plus a penalty."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from likelier.core.types import Array, Data, Index, Matrix, Vector
+from likelier.recipe.design import Design, NotFiniteError
+from likelier.recipe.losses import Loss
+from likelier.recipe.penalties import Penalty
+
+
+class Point(NamedTuple):
+    """The smooth part of a cost at `theta`. The Hessian is by the entries of `theta.ravel()`."""
+
+    theta: Matrix
+    value: float
+    gradient: Matrix
+    mean_curvature: float
+    hessian: Matrix | None
+
+
+class Minimum(NamedTuple):
+    """`point` is the last one evaluated: `theta` itself, or one small step before it."""
+
+    theta: Matrix
+    point: Point
+    iterations: int
+    converged: bool
+
+
+@dataclass(frozen=True)
+class Objective:
+    design: Design
+    y: Array
+    loss: Loss
+    penalty: Penalty
+
+    @property
+    def n_parameters(self) -> int:
+        return self.loss.n_outputs * self.design.n_terms
+
+    def start(self) -> Matrix:
+        """The best model without weights. The design must have no basis."""
+        theta = np.zeros((self.loss.n_outputs, self.design.n_terms))
+        if self.design.intercept:
+            theta[:, 0] = self.loss.constant(self.y, self.design.weights)
+        return theta
+
+    def first(self, theta: Matrix, hessian: bool = False) -> Point:
+        """`at`, for a point at which only bad data could give anything but finite numbers."""
+        point = self.at(theta, hessian)
+        if not (
+            np.isfinite(point.gradient).all()
+            and (point.hessian is None or np.isfinite(point.hessian.trace()))
+        ):
+            raise NotFiniteError
+        return point
+
+    def at(self, theta: Matrix, hessian: bool = False) -> Point:
+        """One pass over the rows."""
+        design, loss, l2 = self.design, self.loss, self.penalty.l2
+
+        def summarise(block: Data, weights: Vector, y: Array) -> tuple:
+            value, slope, curvature = loss(design.scores(block, theta), y)
+            own = curvature - curvature * curvature if loss.is_coupled else curvature
+            second = self._hessian(block, weights, curvature) if hessian else 0.0
+            return (
+                value @ weights,
+                design.adjoint(block, slope * weights),
+                (own @ weights).sum(),
+                weights.sum(),
+                second,
+            )
+
+        size = self.n_parameters ** (2 if hessian else 1)
+        value, gradient, bend, total, second = design.sum(summarise, self.y, size=size)
+        if hessian:
+            second.flat[:: len(second) + 1] += np.tile(l2, len(theta))
+        pull = l2 * theta
+        value += np.vdot(pull, theta) / 2
+        return Point(
+            theta, value, gradient + pull, bend / total / len(theta), second if hessian else None
+        )
+
+    def on_rows(self, index: Index) -> Self:
+        """An estimate of this cost from a sample of its rows."""
+        weights = self.design.weights[index] * (self.design.n_rows / len(index))
+        return replace(self, design=self.design.rows(index, weights), y=self.y[index])
+
+    def on_terms(self, terms: Index) -> Self:
+        """This cost with all other terms at zero. `terms` is sorted, and has the intercept."""
+        lead = int(self.design.intercept)
+        return replace(
+            self,
+            design=self.design.columns(terms[lead:] - lead),
+            penalty=self.penalty.of_terms(terms),
+        )
+
+    def _hessian(self, block: Data, weights: Vector, curvature: Matrix) -> Matrix:
+        if not self.loss.is_coupled:
+            return self.design.gram(block, weights * curvature[0])
+        n_outputs, n_terms = len(curvature), self.design.n_terms
+        total = np.zeros((n_outputs * n_terms,) * 2)
+        for piece in self.design.pieces(block, len(total)):
+            rows = self.design.dense(block[piece], np.sqrt(weights[piece]))
+            spread = (curvature[:, None, piece] * rows.T.copy()).reshape(len(total), -1)
+            total -= spread @ spread.T
+        # Each row of diag(c) - ccᵀ sums to zero, which gives the diagonal without cancellation.
+        by_output, own = total.reshape(n_outputs, n_terms, n_outputs, n_terms), np.arange(n_outputs)
+        by_output[own, :, own] = 0.0
+        by_output[own, :, own] = -by_output.sum(axis=2)
+        return total

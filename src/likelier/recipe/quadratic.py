@@ -1,0 +1,77 @@
+"""A convex quadratic with an L1 penalty and signs to keep, minimised exactly.
+
+Coordinate descent finds which entries are zero, at a speed that no scaling of the columns affects.
+Correlation does slow it, so between sweeps the other entries are solved for as a linear system.
+"""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from likelier.core.jit import jit
+from likelier.core.threads import checkpoint
+from likelier.core.types import Matrix, Vector
+from likelier.recipe.newton import cholesky
+
+_MAX_ROUNDS = 500
+_MAX_DROPS = 8
+
+
+def minimise_quadratic(
+    hessian: Matrix, gradient: Vector, start: Vector, l1: Vector, floor: Vector, small: float
+) -> tuple[Vector, Vector, bool]:
+    """The minimum, the quadratic's gradient there, and whether it was reached.
+
+    `gradient` is the quadratic's at `start`. A gain under `small` counts as none.
+    """
+    x, slope, is_solved = start.copy(), gradient.copy(), False
+    for _ in range(_MAX_ROUNDS):
+        checkpoint()
+        sweeps = max(20, np.count_nonzero(x) // 4)
+        if _sweep(hessian, slope, x, l1, floor, small, sweeps) == 1 and is_solved:
+            return x, slope, True
+        is_solved = any(_solve_support(hessian, slope, x, l1, floor) for _ in range(_MAX_DROPS))
+    return x, slope, False
+
+
+def _solve_support(hessian: Matrix, slope: Vector, x: Vector, l1: Vector, floor: Vector) -> bool:
+    """Move toward the minimum at the present signs. False if an entry reached zero on the way."""
+    has_corner = (l1 > 0) | (floor == 0)
+    support = np.flatnonzero(((x != 0) | ~has_corner) & (hessian.diagonal() > 0))
+    if not len(support):
+        return True
+    rows, present = hessian[support], x[support]
+    block = rows[:, support]
+    block.flat[:: len(block) + 1] *= 1 + 1e-13  # the support may have more entries than the rank
+    move = -lapack.dpotrs(cholesky(block), slope[support] + l1[support] * np.sign(present))[0]
+    crossing = np.flatnonzero(has_corner[support] & (present * (present + move) < 0))
+    if len(crossing):
+        first = crossing[np.argmax(present[crossing] / move[crossing])]
+        move *= -present[first] / move[first]
+        move[first] = -present[first]
+    x[support] = np.maximum(present + move, floor[support])
+    slope += move @ rows
+    return not len(crossing)
+
+
+@jit
+def _sweep(
+    hessian: Matrix, slope: Vector, x: Vector, l1: Vector, floor: Vector, small: float, limit: int
+) -> int:
+    """Sweep until one gains under `small`, and return how many that took."""
+    for sweeps in range(1, limit + 1):
+        gain = 0.0
+        for j in range(len(x)):
+            bend = hessian[j, j]
+            pull, new = bend * x[j] - slope[j], 0.0
+            if bend > 0 and abs(pull) > l1[j]:
+                new = (pull - l1[j] if pull > 0 else pull + l1[j]) / bend
+            new = floor[j] if new < floor[j] else new
+            change = new - x[j]
+            if change != 0.0:
+                x[j] = new
+                gain += bend * change * change
+                for k in range(len(x)):
+                    slope[k] += change * hessian[j, k]
+        if gain <= small:
+            return sweeps
+    return limit + 1
