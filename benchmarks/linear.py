@@ -104,7 +104,7 @@ def logistic(title, data, solvers, C=1.0, l1_ratio=0.0, is_binary=True):
         contenders["scikit-learn, lbfgs, tol=1e-5"] = partial(
             fit, SKLEARN, "LogisticRegression", {**parameters, "tol": 1e-5}
         )
-    if is_binary and "newton-cholesky" in solvers or l1_ratio:
+    if (is_binary and "newton-cholesky" in solvers) or l1_ratio:
         contenders["glum"] = partial(fit_glum, "binomial", 1 / C, l1_ratio)
     return Workload(f"logistic, {title}", data, contenders, partial(logistic_cost, C, l1_ratio))
 
@@ -126,7 +126,7 @@ def ridge_cv(title, data):
 def lasso(title, data, n_rows, alpha, is_narrow=True):
     ways = ["columns", "Gram"] if is_narrow else ["columns"]
     contenders = _contenders(
-        "Lasso", {"alpha": alpha}, lambda way: {"precompute": way == "Gram"}, ways
+        "Lasso", {"alpha": alpha}, lambda way: {"precompute": way == "Gram"}, ways, False
     )
     contenders["glum"] = partial(fit_glum, "normal", alpha * n_rows, 1.0)
     return Workload(f"lasso, {title}", data, contenders, partial(squared_cost, alpha * n_rows, 0.0))

@@ -159,6 +159,16 @@ def test_wide_ridge_reaches_the_optimum(rng, form, stretch):
     assert_allclose(model.predict(X), centred @ expected + y.mean(), atol=1e-5)
 
 
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("units", [1.0, 1e-20, 1e20])
+def test_wide_ridge_has_the_digits_of_float64(rng, fit_intercept, units):
+    X, Y, weights = rng.normal(size=(60, 900)) + 1, rng.normal(size=(60, 2)), rng.integers(0, 3, 60)
+    model = lk.Ridge(5 * units**2, fit_intercept=fit_intercept).fit(units * X, Y, weights)
+    residuals = weights[:, None] * (Y - model.predict(units * X))
+    assert_allclose(5 * units * model.coef_, residuals.T @ X, atol=1e-8)
+    assert_allclose(fit_intercept * residuals.sum(axis=0), 0, atol=1e-9)
+
+
 def test_several_targets_are_fitted_one_by_one(rng):
     X, Y = rng.normal(size=(40, 3)), rng.normal(size=(40, 2)) * [1, 100]
     both, second = lk.LinearRegression().fit(X, Y), lk.LinearRegression().fit(X, Y[:, 1])

@@ -45,9 +45,15 @@ def test_elastic_net(table, alpha, l1_ratio):
     model = lk.ElasticNet(alpha, l1_ratio=l1_ratio).fit(given, y, weights)
     error, total = model.predict(X) - y, alpha * weights.sum()
     gap = relative_gap(
-        X, weights, model.coef_, error**2 / 2, error[:, None],
-        lambda share: share * error * (share * error / 2 + y), total * l1_ratio, total * (1 - l1_ratio),
-    )  # fmt: skip
+        X,
+        weights,
+        model.coef_,
+        error**2 / 2,
+        error[:, None],
+        lambda share: share * error * (share * error / 2 + y),
+        total * l1_ratio,
+        total * (1 - l1_ratio),
+    )
     assert abs(gap) < 1e-4
 
 
@@ -64,9 +70,15 @@ def test_logistic_regression(table, C, l1_ratio, n_classes):
     model = lk.LogisticRegression(C=C, l1_ratio=l1_ratio, tol=1e-8).fit(given, y, weights)
     p, own = model.predict_proba(X), np.eye(n_classes)[y]
     gap = relative_gap(
-        X, weights, model.coef_, -np.log(p[own > 0]), (p - own)[:, n_classes == 2 :],
-        lambda share: -special.entr(own + share * (p - own)).sum(axis=1), l1_ratio / C, (1 - l1_ratio) / C,
-    )  # fmt: skip
+        X,
+        weights,
+        model.coef_,
+        -np.log(p[own > 0]),
+        (p - own)[:, n_classes == 2 :],
+        lambda share: -special.entr(own + share * (p - own)).sum(axis=1),
+        l1_ratio / C,
+        (1 - l1_ratio) / C,
+    )
     assert abs(gap) < 1e-4
 
     default = lk.LogisticRegression(C=C, l1_ratio=l1_ratio).fit(given, y, weights)
@@ -85,9 +97,14 @@ def test_squared_hinge(table, penalty):
     model = lk.LinearSVC(penalty, C=0.1, tol=1e-8).fit(given, sign, weights)
     short = np.maximum(1 - sign * model.decision_function(X), 0)
     gap = relative_gap(
-        X, weights, model.coef_, short**2, (-2 * sign * short)[:, None],
-        lambda share: share * short * (share * short - 2), *((10, 0) if penalty == "l1" else (0, 10)),
-    )  # fmt: skip
+        X,
+        weights,
+        model.coef_,
+        short**2,
+        (-2 * sign * short)[:, None],
+        lambda share: share * short * (share * short - 2),
+        *((10, 0) if penalty == "l1" else (0, 10)),
+    )
     assert abs(gap) < 1e-4
 
 
@@ -112,10 +129,35 @@ def test_poisson_regression(table):
     model = lk.PoissonRegressor(alpha=0.1, tol=1e-8).fit(given, y, weights)
     mean = model.predict(X)
     gap = relative_gap(
-        X, weights, model.coef_, special.kl_div(y, mean), (mean - y)[:, None],
-        lambda _: special.entr(y) + y - special.entr(mean) - mean, 0, 0.1 * weights.sum(),
-    )  # fmt: skip
+        X,
+        weights,
+        model.coef_,
+        special.kl_div(y, mean),
+        (mean - y)[:, None],
+        lambda _: special.entr(y) + y - special.entr(mean) - mean,
+        0,
+        0.1 * weights.sum(),
+    )
     assert abs(gap) < 1e-4
+
+
+@pytest.mark.parametrize("shape", [(60, 700), (800, 700), (300, 900)])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_many_unscaled_columns_reach_the_optimum_at_default_settings(rng, shape, form):
+    Z = (rng.normal(size=shape) + 2 * rng.normal(size=(shape[0], 1))) * (rng.random(shape) < 0.1)
+    X, y = Z * 10.0 ** rng.integers(-2, 3, shape[1]), rng.poisson(np.exp(Z[:, 0] / 3))
+    model = lk.PoissonRegressor(alpha=0.1).fit(form(X), y)
+    A, mean, ridge = (
+        np.c_[np.ones(len(X)), X],
+        model.predict(X),
+        np.r_[0, np.full(shape[1], 0.1 * len(X))],
+    )
+    weights = np.r_[0, model.coef_]
+    gradient, cost = (
+        A.T @ (mean - y) + ridge * weights,
+        special.kl_div(y, mean).sum() + ridge @ weights**2 / 2,
+    )
+    assert gradient @ np.linalg.solve(A.T * mean @ A + np.diag(ridge), gradient) / 2 < 1e-5 * cost
 
 
 def test_a_warm_start_needs_fewer_iterations_for_the_same_answer(rng):

@@ -21,20 +21,21 @@ class Classes(NamedTuple):
     weights: Vector
 
 
-def as_data(X: Table, estimator: Any = None, name: str = "X") -> Data:
-    """A C-ordered float64 array, or a canonical CSR matrix. `X` itself is never changed."""
-    if not (type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size):
+def as_data(X: Table, estimator: Any = None, name: str = "X", order: str | None = "C") -> Data:
+    """A float64 array in that order, or a canonical CSR matrix. `X` itself is never changed."""
+    is_plain = type(X) in (np.ndarray, sparse.csr_array, sparse.csr_matrix)
+    if not (is_plain and X.dtype == np.float64 and X.ndim == 2 and 0 not in X.shape):
         X = check_array(
             X,
             accept_sparse="csr",
             dtype=np.float64,
-            order="C",
+            order=order,
             ensure_all_finite=False,
             estimator=estimator,
             input_name=name,
         )
     if not sparse.issparse(X):
-        return np.ascontiguousarray(X)
+        return np.ascontiguousarray(X) if order else X
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
@@ -52,7 +53,7 @@ def as_rows(X: Table) -> Table:
     frame = as_frame(X)
     if frame is None:
         return np.atleast_1d(np.asarray(X))
-    if not frame.implementation.is_pandas() or object not in set(X.dtypes):
+    if not frame.implementation.is_pandas() or np.dtype(object) not in set(X.dtypes):
         return X
     # What a column of objects is must not depend on which of its rows are taken.
     columns = zip(X.columns, Schema.infer(frame).columns, strict=True)
@@ -82,7 +83,7 @@ def read_columns(estimator: Any, X: Table, *, reset: bool, **options: Any) -> Da
         estimator.schema_ = Schema.infer(frame, **options) if mixed else None
 
     if frame is None and estimator.schema_ is None:
-        X = as_data(X, estimator)
+        X = as_data(X, estimator, order=None)
         if reset or X.shape[1] != estimator.n_features_in_ or _names(estimator) is not None:
             validate_data(estimator, X, reset=reset, skip_check_array=True)
         return X
@@ -103,6 +104,7 @@ def read_features(
     coding: Coding,
     check: bool = True,
     is_batch: bool = False,
+    order: str | None = "C",
 ) -> Data:
     """`X` as finite numbers, with its categories expanded, for a model that cannot use blanks.
 
@@ -115,7 +117,7 @@ def read_features(
     if check or schema is not None:
         check_features(estimator, X)
     if schema is None:
-        return as_data(X, estimator)
+        return as_data(X, estimator, order=order)
     for column, codes in zip(schema.columns, X.T, strict=True) if is_batch else ():
         if column.kind == "category" and UNSEEN in codes:
             raise ValueError(
@@ -154,6 +156,9 @@ def read_labels(user: str, y: Any, n_rows: int) -> tuple[Array, Index]:
     import pandas as pd
 
     y = _read_target(user, y, n_rows)
+    if y.dtype.kind in "bi" and len(y) and 0 <= y.min() <= y.max() < len(y):  # counting is quicker
+        is_present = np.bincount(y) > 0
+        return np.flatnonzero(is_present).astype(y.dtype), (np.cumsum(is_present) - 1).take(y)
     codes, classes = pd.factorize(y)
     if (codes < 0).any():
         raise ValueError(f"y has a blank (NaN) in row {codes.argmin()}. Drop rows with no target.")

@@ -3,12 +3,12 @@
 import numpy as np
 from scipy import sparse
 
-from likelier.core.types import Data, Matrix, Vector
+from likelier.core.types import Data, Vector
 
 _SAMPLE_ROWS = 31
 
 
-def spaced_rows(X: Matrix) -> Matrix:
+def spaced_rows(X: Data) -> Data:
     """A few dozen rows from all over `X`."""
     return X[:: max(1, len(X) // _SAMPLE_ROWS)]
 
@@ -21,8 +21,12 @@ def typical_row(X: Data) -> Vector:
     sparse column that has any zeros keeps its origin.
     """
     if sparse.issparse(X):
-        is_full = np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0]
-        return X[:1].toarray()[0] * is_full
+        origin, first = np.zeros(X.shape[1]), slice(*X.indptr[:2])
+        sampled = [X.indices[X.indptr[i] : X.indptr[i + 1]] for i in spaced_rows(range(X.shape[0]))]
+        if np.bincount(np.concatenate(sampled), minlength=1).max() == len(sampled):  # seldom true
+            origin[X.indices[first]] = X.data[first]
+            origin *= np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0]
+        return origin
     sample = np.sort(spaced_rows(X), axis=0)
     floor, median = sample[0], sample[len(sample) // 2]
     return np.where(sample[len(sample) // 5] == floor, floor, median)

@@ -7,7 +7,7 @@ import pandas as pd
 
 
 class Summary(pd.DataFrame):
-    """A data frame of estimates by term. `attrs` says how they were made, and is printed above it."""
+    """Estimates by term. `attrs` says how they were made, and is printed above the table."""
 
     @property
     def _constructor(self) -> Any:

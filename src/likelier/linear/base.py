@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.base import Classifier, Estimator, Regressor
-from likelier.core.checks import check_choice, check_number
+from likelier.core.checks import check_choice
 from likelier.core.exceptions import CollinearityWarning
 from likelier.core.inputs import as_dense, check_features, read_features, read_weights
 from likelier.core.schema import Coding, Schema
@@ -58,7 +58,6 @@ class LinearModel(Estimator):
         Unpenalised fits add a `p_value`. `attrs`, printed above the table, holds the method, the
         prior, the reference levels and the measures of fit.
         """
-        check_number("level", level, above=0, below=1)
         known = self._known()
         index, estimate = self._labelled_estimates()
         error, problems = known.std_errors(), known.problems
@@ -66,7 +65,7 @@ class LinearModel(Estimator):
             estimate, error = (
                 np.where(problems == "", array, np.nan) for array in (estimate, error)
             )
-        reach = known.standard.isf((1 - level) / 2) * error
+        reach = known.reach(level) * error
         columns = {
             "estimate": estimate,
             "std_error": error,
@@ -75,7 +74,7 @@ class LinearModel(Estimator):
         }
         with np.errstate(all="ignore"):
             if "log_likelihood" in known.notes:
-                columns["p_value"] = 2 * known.standard.sf(np.abs(estimate / error))
+                columns["p_value"] = known.p_values(estimate / error)
             if self._ratio:
                 for suffix, name in [("", "estimate"), ("_lower", "lower"), ("_upper", "upper")]:
                     columns[self._ratio + suffix] = np.exp(columns[name])
@@ -111,7 +110,7 @@ class LinearModel(Estimator):
     def _new_features(self, X: Table) -> Data:
         if not hasattr(self, "coding_"):
             check_is_fitted(self)
-        return read_features(self, X, reset=False, coding=self.coding_, check=False)
+        return read_features(self, X, reset=False, coding=self.coding_, check=False, order=None)
 
     def _scores(self, X: Data) -> Array:
         """The scores of validated rows. A blank among them shows in its score."""
@@ -230,15 +229,18 @@ class Predictive(LinearRegressor):
 
         It counts both the noise and the uncertainty of the coefficients.
         """
-        known, X = self._known(), self._new_features(X)
-        mean = self._scores(X)
-        scale = np.sqrt(known.variance(X).T + known.noise).reshape(mean.shape)
-        return stats.t(known.dof, mean, np.maximum(scale, np.finfo(float).tiny))
+        mean, scale = self._centre_and_scale(X)
+        return stats.t(self._known().dof, mean, np.maximum(scale, np.finfo(float).tiny))
 
     def predict_interval(self, X: Table, level: float = 0.95) -> Array:
         """The lower and upper end of the central interval of `predict_dist`, on the last axis."""
-        check_number("level", level, above=0, below=1)
-        return np.stack(self.predict_dist(X).interval(level), axis=-1)
+        mean, scale = self._centre_and_scale(X)
+        return mean[..., None] + scale[..., None] * self._known().reach(level) * np.array([-1, 1])
+
+    def _centre_and_scale(self, X: Table) -> tuple[Array, Array]:
+        known, X = self._known(), self._new_features(X)
+        mean = self._scores(X)
+        return mean, np.sqrt(known.variance(X).T + known.noise).reshape(mean.shape)
 
 
 class LinearClassifier(Classifier, LinearModel):

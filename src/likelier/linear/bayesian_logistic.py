@@ -11,6 +11,7 @@ from likelier.core.inputs import read_weights
 from likelier.core.threads import blocks, parallel_map, using
 from likelier.core.types import Array, Data, Matrix, Table, Vector
 from likelier.linear import averaging
+from likelier.linear.evidence import normal_prior
 from likelier.linear.likelihood import inverse_root
 from likelier.linear.logistic import LogisticModel
 from likelier.linear.squares import is_wide
@@ -100,21 +101,23 @@ class BayesianLogisticRegression(LogisticModel):
         self._finish(found)
         notes = {
             "method": f"posterior, {_METHODS[self.method]}",
-            "prior": f"weights ~ Normal(0, {self.C:g}); flat intercept",
+            "prior": normal_prior(f"{self.C:g}", whole.design),
         }
         known = self._uncertainty(
-            objective, inverse_root(found.point.hessian, len(found.theta)), notes
+            objective, inverse_root(found.point.matrix, len(found.theta)), notes
         )
         # Outside the rows' span a difference between two classes has the variance of both.
         outside = self.C * min(len(found.theta), 2)
-        self.uncertainty_ = replace(known, origin=whole.design.origin, space=space, outside=outside)
+        self.uncertainty_ = replace(
+            known, origin=whole.design.origin, space=space and space.detached(), outside=outside
+        )
         self._set_coefficients(
             whole.design, found.theta if space is None else space.expand(found.theta)
         )
         return self
 
     def decision_function(self, X: Table) -> Array:
-        """The log-odds of the averaged probabilities; for more than two classes, their logarithms."""
+        """The averaged probabilities as log-odds; for more than two classes, as logarithms."""
         X, known = self._new_features(X), self._known()
         means = self._scores(X)
         with using(self.n_jobs):
@@ -149,7 +152,7 @@ class _ExpectedLogistic(Loss):
 
 def _variational(objective: Objective, found: Minimum, tol: float, max_iter: int) -> Minimum:
     """At the best normal, the mean minimises the expected cost and the precision is its Hessian."""
-    design, precision = objective.design, found.point.hessian
+    design, precision = objective.design, found.point.matrix
     for iteration in range(1, max_iter + 1):
         root = inverse_root(precision, 1)
         variances: Vector = (design.all_scores(root.T) ** 2).sum(axis=0)
@@ -158,7 +161,7 @@ def _variational(objective: Objective, found: Minimum, tol: float, max_iter: int
         )
         found = minimise(expected, found.theta, tol, max_iter, use_hessian=True)
         found = found._replace(point=expected.at(found.theta, True), iterations=iteration)
-        change = found.point.hessian - precision
+        change = found.point.matrix - precision
         if np.abs(root.T @ change @ root).max() <= tol:
             return found
         precision = precision + 0.7 * change  # whole steps can swing back and forth

@@ -11,7 +11,7 @@ from likelier.core.moments import moments
 from likelier.core.progress import progress
 from likelier.core.types import Matrix, Table
 from likelier.linear.base import Predictive
-from likelier.linear.evidence import repeats
+from likelier.linear.evidence import normal_prior, repeats
 from likelier.linear.spectrum import Spectrum
 from likelier.linear.uncertainty import Uncertainty
 from likelier.recipe.design import Design
@@ -109,7 +109,7 @@ class BayesianRidge(Predictive):
         return self
 
     def predict(self, X: Table, return_std: bool = False) -> Any:
-        """The posterior mean, and with `return_std` scikit-learn's standard deviation of a new target.
+        """The posterior mean, and with `return_std` scikit-learn's spread of a new target.
 
         That takes the intercept and both precisions as known. `predict_dist` is a little wider.
         """
@@ -187,7 +187,7 @@ class BayesianRidge(Predictive):
         scale = np.array([max((n - used) / dof, 1.0)])
         notes = {
             "method": "posterior (Student's t), with both precisions at their greatest evidence",
-            "prior": f"weights ~ Normal(0, {1 / self.lambda_:.6g}); flat intercept",
+            "prior": normal_prior(f"{1 / self.lambda_:g}", design),
         }
         self.uncertainty_ = Uncertainty(
             design.origin,
@@ -197,6 +197,6 @@ class BayesianRidge(Predictive):
             dof,
             noise=scale * n / total / self.alpha_,
             scales=scale,
-            space=spectrum.space,
+            space=spectrum.space and spectrum.space.detached(),
             outside=1 / self.lambda_,
         )

@@ -47,7 +47,7 @@ def sandwich(
         rows = design.dense(block, scale)
         return (slopes[:, :, None] * rows[:, None, :]).reshape(len(rows), size)
 
-    def of_rows(block: Data, weights: Vector, slopes: Matrix, counts: Vector) -> tuple[Matrix]:
+    def of_rows(block: Data, weights: Vector, slopes: Matrix, counts: Vector) -> tuple:
         scale = weights / np.sqrt(np.maximum(counts, 1))
         parts = (
             gradients(block[p], scale[p], slopes[p]) @ root for p in design.pieces(block, size)
@@ -73,6 +73,11 @@ def sandwich(
         factor = n_clusters / (n_clusters - 1) * (n - 1) / max(n - rank, 1)
     values, vectors = np.linalg.eigh(meat)
     return root @ (vectors * np.sqrt(factor * np.maximum(values, 0))), name, n_clusters
+
+
+def normal_prior(variance: str, design: Design) -> str:
+    """The prior that an L2 penalty stands for, in words."""
+    return f"weights ~ Normal(0, variance {variance})" + "; flat intercept" * design.intercept
 
 
 def measures(log_likelihood: Any, n_parameters: int, n: float) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from likelier.recipe.objective import Objective, Point
 
 @dataclass(frozen=True)
 class FirthObjective(Objective):
-    """The logistic loss minus half the log determinant of the information. Its Hessian is the loss's."""
+    """The logistic loss minus half the log determinant of its Hessian, which stands for both."""
 
     def at(self, theta: Matrix, hessian: bool = False) -> Point:
         point, design = super().at(theta, True), self.design

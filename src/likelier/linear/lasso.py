@@ -49,6 +49,8 @@ class ElasticNet(LinearRegressor):
         A number, or one for each target.
     """
 
+    dual_gap_: Any
+    n_iter_: Any
     _averages_loss = True
 
     def __init__(
@@ -129,7 +131,7 @@ class ElasticNet(LinearRegressor):
         alphas: Any = 100,
         positive: bool = False,
     ) -> tuple[Array, Array, Array]:
-        """As scikit-learn's, without an intercept: the strengths, the weights at each, and the gaps.
+        """As scikit-learn's, with no intercept: the strengths, the weights at each, and the gaps.
 
         `likelier.coefficient_path` does this for any penalised model, with an intercept and names.
         """

@@ -11,16 +11,15 @@ from likelier.core.exceptions import SeparationWarning
 from likelier.core.inputs import as_dense
 from likelier.core.types import Array, Index, Matrix, Vector
 from likelier.linear.base import NO_THEORY_FOR_L1, NOT_IDENTIFIABLE, SEPARATED, LinearModel
-from likelier.linear.evidence import measures, sandwich
+from likelier.linear.evidence import measures, normal_prior, sandwich
 from likelier.linear.uncertainty import Uncertainty
 from likelier.recipe.least_squares import NormalEquations, condition
 from likelier.recipe.newton import cholesky, minimise
 from likelier.recipe.objective import Minimum, Objective
-from likelier.recipe.optimum import find_optimum
+from likelier.recipe.optimum import MAX_HESSIAN, find_optimum
 from likelier.recipe.penalties import Penalty
 
 _MAX_CONDITION = 1e3  # of the columns, beyond which the fit is made in orthonormal combinations
-_MAX_UNPENALISED = 4000  # parameters with a Hessian
 _LEAST_GAIN = (
     1e-11  # in log-likelihood: small enough that only a separated fit still takes big steps
 )
@@ -35,11 +34,12 @@ class LikelihoodModel(LinearModel):
     std_errors: str
     _separation_remedy = "Add a penalty."
 
-    def _fit_penalised(self, objective: Objective, prior: str) -> Matrix:
-        """The MAP parameters. An L2 penalty's Hessian gives Laplace's approximation of the posterior."""
+    def _fit_penalised(self, objective: Objective) -> Matrix:
+        """The MAP parameters. Under an L2 penalty the Hessian gives the posterior's spread."""
         found = find_optimum(objective, self._start(objective), self.tol, self.max_iter)
         self._finish(found)
         if objective.penalty.is_smooth and found.point.hessian is not None:
+            prior = normal_prior(f"{1 / objective.penalty.l2[-1]:g}", objective.design)
             notes = {"method": "posterior, by Laplace's approximation", "prior": prior}
             root = inverse_root(found.point.hessian, len(found.theta))
             self.uncertainty_ = self._uncertainty(objective, root, notes)
@@ -50,7 +50,7 @@ class LikelihoodModel(LinearModel):
     ) -> Matrix:
         """The maximum-likelihood parameters, with warnings for those that do not exist."""
         design = objective.design
-        if objective.n_parameters > _MAX_UNPENALISED:
+        if objective.n_parameters > MAX_HESSIAN:
             found = find_optimum(objective, self._start(objective), self.tol / 100, self.max_iter)
             self._finish(found)
             return found.theta
@@ -68,8 +68,7 @@ class LikelihoodModel(LinearModel):
 
         theta, n_outputs = found.theta @ basis.T, len(found.theta)
         point = working.at(found.theta, True)
-        assert point.hessian is not None
-        root = inverse_root(point.hessian, n_outputs)
+        root = inverse_root(point.matrix, n_outputs)
         is_lost = design.moved_by(columns.null)
         problems = np.tile(np.where(is_lost, NOT_IDENTIFIABLE, ""), (max(n_outputs - 1, 1), 1))
         self._warn_of_collinearity(is_lost)

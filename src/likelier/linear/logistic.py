@@ -58,7 +58,8 @@ class LogisticModel(LinearClassifier, LikelihoodModel):
 
     def _set_coefficients(self, design: Design, theta: Matrix) -> None:
         if len(theta) > 1 and design.intercept:  # only the intercepts' differences matter
-            theta[:, 0] -= theta[:, 0].mean()
+            common = design.all_scores(theta.mean(axis=0, keepdims=True))[0]
+            theta[:, 0] -= np.average(common, weights=design.weights)
         self.coef_, self.intercept_ = design.coefficients(theta)
         self.n_iter_ = np.array([self.n_iter_], np.int32)
 
@@ -178,9 +179,7 @@ class LogisticRegression(LogisticModel):
                 raise ValueError(f"firth=True is for two classes, and y has {len(self.classes_)}.")
             if strength:
                 self._refuse_robust_errors(clusters)
-                theta = self._fit_penalised(
-                    objective, f"weights ~ Normal(0, {self.C:g}); flat intercept"
-                )
+                theta = self._fit_penalised(objective)
             else:
                 is_robust = self.std_errors == "robust" or self.class_weight is not None
                 counts = repeats(weights) * (objective.design.weights > 0)

@@ -13,7 +13,7 @@ from likelier.core.exceptions import CollinearityWarning
 from likelier.core.moments import moments
 from likelier.core.types import Index, Matrix, Table, Vector
 from likelier.linear.evidence import read_clusters, repeats, sandwich
-from likelier.linear.squares import SquaredLossModel, is_wide
+from likelier.linear.squares import SquaredLossModel
 from likelier.recipe.design import Design, NotFiniteError
 from likelier.recipe.least_squares import NormalEquations, Solution, Triangle
 from likelier.recipe.row_space import RowSpace
@@ -86,7 +86,13 @@ class LinearRegression(SquaredLossModel):
             groups = read_clusters(self.std_errors, clusters, len(Y))
             theta, _ = self._solve(design, Y, 0.0, positive=self.positive, tol=self.tol / 1e4)
             self._set_coefficients(design, theta, is_flat)
-            self._report_collinearity(design)
+            if self.uncertainty_ is not None and self.uncertainty_.problems is not None:
+                self._warn_of_collinearity(self.uncertainty_.problems[0] != "")
+            elif design.n_terms > design.n_rows and not self.positive:
+                message = (
+                    "With more terms than rows the coefficients are not identifiable. Use Ridge."
+                )
+                warnings.warn(message, CollinearityWarning, stacklevel=3)
             if self.std_errors == "robust" or groups is not None:
                 self._make_robust(design, design.all_scores(theta) - Y.T, groups)
         return self
@@ -107,15 +113,6 @@ class LinearRegression(SquaredLossModel):
             raise AttributeError("singular_ needs a fit with no more columns than rows.")
         lead = int(self.fit_intercept)
         return linalg.svdvals(cast(Triangle, self.statistics_).R[lead:, lead:])
-
-    def _report_collinearity(self, design: Design) -> None:
-        if self.statistics_ is not None and self.rank_ < design.X.shape[1]:
-            self._warn_of_collinearity(design.moved_by(self.statistics_.solve().null))
-        elif is_wide(design) and not self.positive:
-            message = (
-                "There are more columns than rows, so no coefficient is identifiable. Use Ridge."
-            )
-            warnings.warn(message, CollinearityWarning, stacklevel=4)
 
     def _solve_wide(self, design: Design, Y: Matrix, ridge: float) -> Matrix:
         """The shortest solution in standardised columns, as for narrow data."""

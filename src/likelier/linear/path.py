@@ -62,7 +62,7 @@ def coefficient_path(
 def walk(
     model: Any, X: Table, y: Any, name: str, values: Vector, sample_weight: Any = None
 ) -> Iterator[Any]:
-    """One copy of the model, fitted at each value in turn and started from the last where it can be."""
+    """One copy of the model, fitted at each value in turn, from the last fit where it can."""
     model = clone(model)
     if "warm_start" in model.get_params():
         model.set_params(warm_start=True)
@@ -76,7 +76,7 @@ def least_zeroing_l1(model: Any, X: Table, y: Any, sample_weight: Any = None) ->
 
 
 def _scales(model: Any, X: Table, y: Any, sample_weight: Any) -> tuple[float, float, float]:
-    """The greatest slope and the total curvature of the loss at zero weights, and the total weight."""
+    """The loss's greatest slope and total curvature at zero weights, and the total weight."""
     probe = clone(model)
     with probe._training(X) as X:
         design = probe._design(X, sample_weight)

@@ -12,7 +12,7 @@ from likelier.core.checks import check_choice, check_integer, check_number
 from likelier.core.inputs import read_numbers
 from likelier.core.progress import progress
 from likelier.core.types import Matrix, Table, Vector
-from likelier.linear.base import Predictive
+from likelier.linear.base import LinearRegressor
 from likelier.linear.evidence import read_clusters, repeats
 from likelier.linear.likelihood import LikelihoodModel
 from likelier.recipe.losses import Poisson
@@ -20,11 +20,11 @@ from likelier.recipe.objective import Objective
 from likelier.recipe.penalties import Penalty
 
 
-class PoissonRegressor(Predictive, LikelihoodModel):
+class PoissonRegressor(LinearRegressor, LikelihoodModel):
     r"""Regression of counts, with standard errors and rate ratios.
 
-    .. math:: \min_{w, b} \frac{1}{n} \sum_i -\log \text{Poisson}(y_i \mid e^{\langle w, x_i \rangle + b})
-        + \tfrac12 \alpha \|w\|^2
+    .. math:: \min_{w, b} \frac{1}{n} \sum_i
+        -\log \text{Poisson}(y_i \mid e^{\langle w, x_i \rangle + b}) + \tfrac12 \alpha \|w\|^2
 
     For rates, pass counts divided by exposures as `y`, and the exposures as `sample_weight`.
 
@@ -110,9 +110,7 @@ class PoissonRegressor(Predictive, LikelihoodModel):
             )
             if strength:
                 self._refuse_robust_errors(clusters)
-                theta = self._fit_penalised(
-                    objective, f"weights ~ Normal(0, {1 / strength:g}); flat intercept"
-                )
+                theta = self._fit_penalised(objective)
             else:
                 theta = self._fit_unpenalised(
                     objective, counts, groups, self.std_errors == "robust"
@@ -137,10 +135,16 @@ class PoissonRegressor(Predictive, LikelihoodModel):
         """
         known, X = self._known(), self._new_features(X)
         mean = np.exp(self._scores(X))
+        assert known.noise is not None
         excess = np.maximum(
             known.noise - 1 + mean * np.expm1(np.minimum(known.variance(X)[0], 30)), 1e-9
         )
         return stats.nbinom(np.maximum(mean / excess, 1e-300), 1 / (1 + excess))
+
+    def predict_interval(self, X: Table, level: float = 0.95) -> Matrix:
+        """The central interval of `predict_dist`. It ends on counts, so it may cover more."""
+        check_number("level", level, above=0, below=1)
+        return np.column_stack(self.predict_dist(X).interval(level))
 
     def _measure_dispersion(self, objective: Objective, theta: Matrix, n: float) -> None:
         """Pearson's estimate of the variance as a multiple of the mean, if it is clearly over 1."""

@@ -97,7 +97,11 @@ class Ridge(SquaredLossModel):
             distinct = set(alphas.tolist())
             for alpha in distinct:
                 chosen = slice(None) if len(distinct) == 1 else alphas == alpha
-                options = {"positive": self.positive, "tol": self.tol, "max_iter": self.max_iter}
+                options: Any = {
+                    "positive": self.positive,
+                    "tol": self.tol,
+                    "max_iter": self.max_iter,
+                }
                 theta[chosen], iterations[chosen] = self._solve(
                     design, Y[:, chosen], alpha, **options
                 )
@@ -156,7 +160,7 @@ class RidgeCV(SquaredLossModel):
     coef_, intercept_
         As for `Ridge`.
     cv_results_ : ndarray of shape (n_samples, n_alphas) or (n_samples, n_targets, n_alphas)
-        If stored: each row's weighted squared error when left out, or under `scoring` its prediction.
+        If stored: each left-out row's weighted squared error, or under `scoring` its prediction.
     """
 
     def __init__(

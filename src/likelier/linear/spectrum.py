@@ -16,6 +16,8 @@ class Spectrum:
     It is accurate for strengths from `least` up. Wide data is first reduced to its `space` of rows.
     """
 
+    space: RowSpace | None
+
     def __init__(self, design: Design, Y: Matrix, least: float) -> None:
         self.space, self._design = RowSpace.of(design) if is_wide(design) else (None, design)
         self._Y, lead = Y, int(design.intercept)

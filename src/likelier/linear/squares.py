@@ -7,9 +7,10 @@ import numpy as np
 from likelier.core.inputs import read_numbers, read_weights
 from likelier.core.types import Matrix, Table, Vector
 from likelier.linear.base import NOT_IDENTIFIABLE, Predictive
-from likelier.linear.evidence import measures, repeats
+from likelier.linear.evidence import measures, normal_prior, repeats
 from likelier.linear.uncertainty import Uncertainty
 from likelier.recipe.design import Design
+from likelier.recipe.dual_ridge import dual_ridge
 from likelier.recipe.least_squares import NormalEquations, Solution, Triangle
 from likelier.recipe.losses import Squared
 from likelier.recipe.objective import Objective
@@ -58,7 +59,7 @@ class SquaredLossModel(Predictive):
         tol: float = 0.0,
         max_iter: int | None = None,
     ) -> tuple[Matrix, int]:
-        """The parameters and the iterations taken. Sets the statistics and uncertainty if it can."""
+        """The parameters and the iterations taken. It sets the uncertainty where it can."""
         self.statistics_, self.uncertainty_ = None, None
         if positive or needs_iteration(design):
             penalty = Penalty.on_weights(
@@ -78,6 +79,8 @@ class SquaredLossModel(Predictive):
         ).theta, 1
 
     def _solve_wide(self, design: Design, Y: Matrix, ridge: float) -> Matrix:
+        if (theta := dual_ridge(design, Y, ridge)) is not None:
+            return theta
         space, reduced = RowSpace.of(design)
         return space.expand(NormalEquations(reduced, Y).triangle(ridge).solve().theta)
 
@@ -120,9 +123,9 @@ class SquaredLossModel(Predictive):
         rank, problems = solution.root.shape[1], None
         if triangle.ridge:
             dof = n - design.intercept
-            notes = {
+            notes: dict[str, Any] = {
                 "method": "posterior (Student's t), with the noise variance integrated out",
-                "prior": f"weights ~ Normal(0, noise variance / {triangle.ridge:g}); flat intercept",
+                "prior": normal_prior(f"of the noise / {triangle.ridge:g}", design),
             }
         else:
             dof = n - rank

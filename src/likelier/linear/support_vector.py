@@ -1,4 +1,4 @@
-"""The linear support vector classifier, solved in the primal."""
+"""The linear support vector classifier."""
 
 from dataclasses import replace
 from typing import Any, Self
@@ -9,14 +9,17 @@ from likelier.core.base import fitting
 from likelier.core.checks import check_choice, check_integer, check_number
 from likelier.core.inputs import read_classes, read_weights
 from likelier.core.progress import progress
-from likelier.core.types import Table, Vector
+from likelier.core.threads import parallel_map
+from likelier.core.types import Matrix, Table, Vector
 from likelier.linear.base import LinearClassifier
+from likelier.linear.dual_ascent import ascend
 from likelier.recipe.design import Design
 from likelier.recipe.losses import RoundedHinge, SquaredHinge
 from likelier.recipe.objective import Minimum, Objective
 from likelier.recipe.optimum import find_optimum
 from likelier.recipe.penalties import Penalty
 
+_MAX_NEWTON_FIRST = 256  # terms; with more, the dual is tried first
 _MAX_ROUNDS = 200
 _NARROWING, _LEAST_WIDTH = 0.4, 1e-3
 
@@ -24,7 +27,8 @@ _NARROWING, _LEAST_WIDTH = 0.4, 1e-3
 class LinearSVC(LinearClassifier):
     r"""A linear support vector classifier whose time grows with the rows, not with their square.
 
-    .. math:: \min_{w, b} \tfrac12 \|w\|^2 + C \sum_i s_i \max(0, 1 - y_i (\langle w, x_i \rangle + b))^2
+    .. math:: \min_{w, b} \tfrac12 \|w\|^2
+        + C \sum_i s_i \max(0, 1 - y_i (\langle w, x_i \rangle + b))^2
 
     With more than two classes, each is fitted against the rest.
 
@@ -94,28 +98,35 @@ class LinearSVC(LinearClassifier):
                 type(self).__name__, y, read_weights(sample_weight, X.shape[0]), self.class_weight
             )
             self.classes_, design = classes.names, Design(X, classes.weights, self.fit_intercept)
-            penalty = Penalty.on_weights(X.shape[1], design.intercept, **{self.penalty: 1 / self.C})
+            strengths = (1 / self.C, 0.0) if self.penalty == "l1" else (0.0, 1 / self.C)
+            penalty = Penalty.on_weights(X.shape[1], design.intercept, *strengths)
             positives = range(int(len(classes.names) == 2), len(classes.names))
-            found = []
             with progress("LinearSVC", len(positives), bool(self.verbose)) as advance:
-                for label in positives:
-                    found.append(
-                        self._separate(
-                            Objective(
-                                design, 2.0 * (classes.labels == label) - 1, SquaredHinge(), penalty
-                            )
-                        )
-                    )
+
+                def against_the_rest(label: int) -> Minimum:
+                    sign = 2.0 * (classes.labels == label) - 1
+                    found = self._separate(Objective(design, sign, SquaredHinge(), penalty))
                     advance(1)
+                    return found
+
+                found = parallel_map(against_the_rest, positives)
         self._warn_unless(all(each.converged for each in found))
         self.coef_, self.intercept_ = design.coefficients(np.vstack([each.theta for each in found]))
         self.n_iter_ = max(each.iterations for each in found)
         return self
 
     def _separate(self, objective: Objective) -> Minimum:
-        if self.loss == "hinge":
-            return _minimise_hinge(objective, self.tol, self.max_iter)
-        return find_optimum(objective, objective.start(), self.tol, self.max_iter)
+        theta, pull, is_hinge = objective.start(), np.zeros(len(objective.y)), self.loss == "hinge"
+        if self.penalty == "l2" and objective.design.n_terms > _MAX_NEWTON_FIRST:
+            found, pull = ascend(
+                objective, not is_hinge, self.tol / (1 if is_hinge else 100), self.max_iter
+            )
+            if found.converged:
+                return found
+            theta = found.theta
+        if is_hinge:
+            return _minimise_hinge(objective, theta, pull, self.tol, self.max_iter)
+        return find_optimum(objective, theta, self.tol, self.max_iter)
 
     def _check_parameters(self) -> None:
         check_choice("penalty", self.penalty, ("l2", "l1"))
@@ -135,11 +146,15 @@ class LinearSVC(LinearClassifier):
         return "the hinge is not a likelihood. LogisticRegression has them."
 
 
-def _minimise_hinge(objective: Objective, tol: float, max_iter: int) -> Minimum:
-    """The augmented Lagrangian method: round the hinge's corner, and move it to where it belongs."""
+def _minimise_hinge(
+    objective: Objective, theta: Matrix, pull: Vector, tol: float, max_iter: int
+) -> Minimum:
+    """The augmented Lagrangian method: round the hinge's corner, and move it to where it belongs.
+
+    `pull` is each row's dual variable, from 0 to 1.
+    """
     sign, weights = objective.y, objective.design.weights
-    theta, width, iterations = objective.start(), 1.0, 0
-    pull: Vector = np.zeros(len(sign))  # each row's dual variable, from 0 to 1
+    width, iterations = 1.0, 0
     for _ in range(_MAX_ROUNDS):
         rounded = replace(
             objective, y=np.column_stack([sign, 1 + width * pull]), loss=RoundedHinge(width)

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import sparse, special
 
+from likelier.core.checks import check_number
 from likelier.core.threads import blocks
 from likelier.core.types import Array, Data, Matrix, Vector
 from likelier.recipe.row_space import RowSpace
@@ -37,10 +38,13 @@ class Uncertainty:
     space: RowSpace | None = None
     outside: float = 0.0
 
-    @property
-    def standard(self) -> Any:
-        """The distribution of an estimate's error, in standard errors."""
-        return stats.norm() if self.dof == np.inf else stats.t(self.dof)
+    def reach(self, level: float) -> float:
+        """Half the width of a central interval, in standard errors."""
+        check_number("level", level, above=0, below=1)
+        return -float(special.stdtrit(self.dof, (1 - level) / 2))
+
+    def p_values(self, ratios: Array) -> Array:
+        return 2 * special.stdtr(self.dof, -np.abs(ratios))
 
     def spread(self, X: Data) -> Array:
         """S[k, i] @ S[l, i] is the covariance of outputs k and l at row i, within `space`."""

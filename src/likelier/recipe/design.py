@@ -9,22 +9,23 @@ import numpy as np
 from scipy import sparse
 
 from likelier.core.fold import Sums, fold
-from likelier.core.jit import jit, read_only
-from likelier.core.moments import moments
+from likelier.core.inputs import as_dense
 from likelier.core.origin import centred, spaced_rows, typical_row
 from likelier.core.threads import blocks, parallel_map, thread_count
 from likelier.core.types import Data, Index, Matrix, Vector
+from likelier.recipe import rows
 
-_BLOCK_CELLS = 2**18
+_BLOCK_CELLS = 2**19
+_MIN_BLOCK_ROWS = 100
 _STAGE_CELLS = 2**16
 # Within this many spreads of zero, subtracting the origin after a product costs under three digits.
 _NEAR = 1e3
-_SPARSE_GRAM_DENSITY = 0.05
+_THIN_DENSITY = 0.1
 _NO_COLUMNS = np.empty((0, 0))
 
 
 class NotFiniteError(ArithmeticError):
-    """A pass over the data gave NaN or infinity. Passes check for it, so that no other is needed."""
+    """A pass over the data gave NaN or infinity. This saves a pass to look for them."""
 
 
 class Design:
@@ -40,19 +41,16 @@ class Design:
         self.X, self.weights, self.intercept = X, weights, bool(intercept)
         self.is_sparse = sparse.issparse(X)
         self.basis: Matrix | None = None
-        self._is_far = intercept and origin is not None and not self.is_sparse
+        self.is_far = bool(intercept and origin is not None and not self.is_sparse and origin.any())
         if not intercept:
             origin = np.zeros(X.shape[1])
         elif origin is None and not self.is_sparse:
-            rows = (
-                spaced_rows(X)
-                if spaced_rows(weights).all()
-                else X[spaced_rows(np.flatnonzero(weights))]
-            )
+            counted = X if spaced_rows(weights).all() else X[spaced_rows(np.flatnonzero(weights))]
+            sample = spaced_rows(counted)
             with np.errstate(invalid="ignore"):
-                deviations = rows - rows[0]  # about one row, a constant column becomes exactly zero
-                origin = rows[0] + deviations.sum(axis=0) / len(rows)
-                self._is_far = (np.abs(origin) > _NEAR * np.abs(deviations).max(axis=0)).any()
+                deviations = sample - sample[0]  # so that a constant column becomes exactly zero
+                origin = sample[0] + deviations.sum(axis=0) / len(sample)
+                self.is_far = (np.abs(origin) > _NEAR * np.abs(deviations).max(axis=0)).any()
         self.origin: Vector = cast(Vector, origin)
         self.rest = self.origin  # what remains to be subtracted from `self.X`
         if intercept and self.is_sparse:
@@ -69,20 +67,32 @@ class Design:
     def n_terms(self) -> int:
         return self.intercept + self.X.shape[1] if self.basis is None else self.basis.shape[1]
 
+    @property
+    def is_thin(self) -> bool:
+        """Whether so few cells are stored that sparse arithmetic beats dense blocks."""
+        return self.is_sparse and self.X.nnz < _THIN_DENSITY * self.n_rows * self.X.shape[1]
+
     @cached_property
     def scatter(self) -> Vector:
         """The diagonal of the weighted Gram matrix, without a basis."""
-        with np.errstate(all="ignore"):
-            total, mean, scatter = moments(self.X, self.weights)
-            scatter = scatter + total * (mean - self.rest) ** 2
+
+        def summarise(block: Data, weights: Vector) -> tuple[Vector]:
+            if not self.is_sparse:
+                return (rows.scatter(block, self.rest, weights),)
+            squares = sparse.csr_array((block.data**2, block.indices, block.indptr), block.shape)
+            return (
+                weights @ squares + self.rest * (self.rest * weights.sum() - 2 * (weights @ block)),
+            )
+
+        total, (scatter,) = self.weights.sum(), self.sum(summarise)
         return np.append(total, scatter) if self.intercept else scatter
 
-    def rows(self, index: Index | slice, weights: Vector) -> Self:
+    def of_rows(self, index: Index | slice, weights: Vector) -> Self:
         """The same terms on some of the rows, with new weights."""
         return self._changed(X=self.X[index], weights=weights)
 
-    def columns(self, index: Index) -> Self:
-        X = self._by_column[:, index].tocsr() if self.is_sparse else self.X.take(index, axis=1)
+    def of_columns(self, index: Index) -> Self:
+        X = self.by_column[:, index].tocsr() if self.is_sparse else self.X.take(index, axis=1)
         return self._changed(X=X, origin=self.origin[index], rest=self.rest[index])
 
     def in_basis(self, basis: Matrix) -> Self:
@@ -97,7 +107,7 @@ class Design:
 
     def moved_by(self, changes: Matrix) -> Vector:
         """Which of the given terms any column of `changes`, a change of parameters, moves."""
-        is_moved = changes.any(axis=1)
+        is_moved = np.count_nonzero(changes, axis=1) > 0
         if self.intercept:
             size = np.abs(changes[0]) + np.abs(self.origin) @ np.abs(changes[1:])
             is_moved[0] = (np.abs(changes[0] - self.origin @ changes[1:]) > 1e-7 * size).any()
@@ -112,7 +122,7 @@ class Design:
         )
 
     def sum(self, summarise: Callable[..., tuple], *aligned: Any, size: int = 0) -> Sums:
-        """The sum of `summarise(block, weights, *aligned)` over blocks. `size` counts its numbers."""
+        """The sum of `summarise(block, weights, *aligned)` over blocks, of `size` numbers."""
 
         def part(*block: Any) -> Sums:
             with np.errstate(all="ignore"):
@@ -120,7 +130,12 @@ class Design:
 
         if not self.is_sparse:
             return fold(
-                part, self.X, self.weights, *aligned, cells=max(_BLOCK_CELLS, 2 * size), size=size
+                part,
+                self.X,
+                self.weights,
+                *aligned,
+                cells=max(_BLOCK_CELLS, 2 * size, _MIN_BLOCK_ROWS * self.X.shape[1]),
+                size=size,
             )
         arrays = self.weights, *aligned
         parts = parallel_map(lambda p: part(p[1], *(a[p[0]] for a in arrays)), self._sparse_blocks)
@@ -129,10 +144,16 @@ class Design:
     def scores(self, block: Data, theta: Matrix) -> Matrix:
         """`theta @ A.T` for the rows A of the design that a block of X gives."""
         theta = theta if self.basis is None else theta @ self.basis.T
-        if self._is_far:
+        if self.is_far:
             return theta @ self._stage(block).T
         slopes = theta[:, self.intercept :]
-        scores = np.ascontiguousarray((block @ slopes.T).T) if self.is_sparse else slopes @ block.T
+        if self.is_sparse:
+            scores = np.ascontiguousarray((block @ slopes.T).T)
+        elif slopes.size > 256 and np.count_nonzero(slopes) < slopes.shape[1] / 24:
+            used = np.flatnonzero(slopes.any(axis=0))
+            scores = slopes[:, used] @ block.take(used, axis=1).T
+        else:
+            scores = slopes @ block.T
         if self.intercept:
             scores += (theta[:, 0] - slopes @ self.rest)[:, None]
         return scores
@@ -142,7 +163,7 @@ class Design:
 
     def adjoint(self, block: Data, values: Matrix) -> Matrix:
         """`values @ A`."""
-        if self._is_far:
+        if self.is_far:
             sums = values @ self._stage(block)
         else:
             sums = values @ block
@@ -166,10 +187,11 @@ class Design:
 
     def gram(self, block: Data, weights: Vector, beside: Matrix = _NO_COLUMNS) -> Matrix:
         """`B.T @ diag(weights) @ B` for B = [A, beside]."""
-        is_thin = self.is_sparse and block.nnz < _SPARSE_GRAM_DENSITY * np.prod(block.shape)
-        if is_thin and self.basis is None:
+        if self.is_thin and self.basis is None:
             return self._sparse_gram(block, weights, beside)
         size, roots = self.n_terms + beside.shape[1], np.sqrt(weights)
+        if size <= rows.MAX_COMPILED_GRAM and not self.is_sparse and self.basis is None:
+            return rows.gram(block, self.rest, self.intercept, roots, beside)
         total = np.zeros((size, size))
         for piece in self.pieces(block, size):
             staged = self.dense(block[piece], roots[piece], beside[piece])
@@ -189,11 +211,8 @@ class Design:
     def _stage(
         self, block: Data, scale: Vector | None = None, beside: Matrix = _NO_COLUMNS
     ) -> Matrix:
-        block = block.toarray() if self.is_sparse else np.ascontiguousarray(block)
-        out = np.empty((len(block), self.intercept + block.shape[1] + beside.shape[1]))
-        scale = np.ones(len(block)) if scale is None else scale
-        _write_rows(read_only(block), self.rest, scale, read_only(beside), beside.shape[1], out)
-        return out
+        scale = np.ones(block.shape[0]) if scale is None else scale
+        return rows.stage(as_dense(block), self.rest, self.intercept, scale, beside)
 
     @cached_property
     def _sparse_blocks(self) -> list[tuple[slice, Data]]:
@@ -203,27 +222,12 @@ class Design:
         return [(part, self.X if count == 1 else self.X[part]) for part in parts]
 
     @cached_property
-    def _by_column(self) -> Data:
+    def by_column(self) -> Data:
         return self.X.tocsc()
 
     def _changed(self, **changes: Any) -> Self:
         other = copy.copy(self)
-        for name in ("scatter", "_sparse_blocks", "_by_column"):
+        for name in ("scatter", "_sparse_blocks", "by_column"):
             vars(other).pop(name, None)
         vars(other).update(changes)
         return other
-
-
-@jit
-def _write_rows(
-    X: Vector, origin: Vector, scale: Vector, beside: Vector, n_beside: int, out: Matrix
-) -> None:
-    width = len(origin)
-    lead = out.shape[1] - width - n_beside
-    for i in range(len(out)):
-        factor = scale[i]
-        out[i, 0] = factor
-        for k in range(width):
-            out[i, np.uintp(lead + k)] = factor * (X[np.uintp(i * width + k)] - origin[k])
-        for k in range(n_beside):
-            out[i, lead + width + k] = factor * beside[i * n_beside + k]

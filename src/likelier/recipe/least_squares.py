@@ -1,7 +1,7 @@
 """Least squares and ridge from a triangular factor, which is also their sufficient statistic.
 
 The factor comes from the Gram matrix where that leaves enough digits, which takes one fast pass.
-Otherwise it comes from QR factorisations of blocks of rows, which do not square the condition number.
+Otherwise it comes from QR factorisations of blocks of rows, which lose half as many digits.
 """
 
 from dataclasses import dataclass, replace
@@ -163,7 +163,7 @@ class _Upper(NamedTuple):
 
     @classmethod
     def of(cls, rows: Matrix) -> Self:
-        return cls(np.linalg.qr(rows, mode="r"))
+        return cls(np.asarray(np.linalg.qr(rows, mode="r")))
 
     def merge(self, other: Self) -> Self:
         return self.of(np.vstack([self.R, other.R]))

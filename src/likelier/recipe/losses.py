@@ -105,7 +105,7 @@ class SquaredHinge(Loss):
 
 
 class RoundedHinge(Loss):
-    """max(0, margin - sign * score) with its corner rounded over `width`. y holds (sign, margin)."""
+    """max(0, margin - sign * score) with the corner rounded over `width`; y is (sign, margin)."""
 
     def __init__(self, width: float) -> None:
         self.width = width

@@ -18,17 +18,10 @@ from likelier.recipe.objective import Minimum, Objective, Point
 
 Solve = Callable[[Vector], Vector]
 
-#: A penalised cost has a Hessian up to the first size, and up to the second if it has as many rows.
-_HESSIAN_SIZES = (256, 640)
-_STEPS_PER_DIAGONAL = 50
+STEPS_PER_DIAGONAL = 50
 _MEMORY = 12
 _SAMPLE_ROWS_PER_PARAMETER, _MIN_SAMPLE = 60, 8000
 _MAX_HALVINGS = 60
-
-
-def affords_hessian(objective: Objective) -> bool:
-    always, at_most = _HESSIAN_SIZES
-    return objective.n_parameters <= max(always, min(objective.design.n_rows, at_most))
 
 
 def minimise(
@@ -42,11 +35,11 @@ def minimise(
 ) -> Minimum:
     """Stop when the gain that a Newton step promises is a small share of the cost.
 
-    The share is `tol`² with a Hessian, and `tol` / 100 without. `absolute` replaces it by an amount.
-    The step is then taken too. An iteration is one Hessian or diagonal, and the steps made with it.
+    The share is `tol`² with a Hessian, and `tol` / 100 without. `absolute` is an amount instead.
+    The step is then taken too. An iteration is one Hessian or diagonal, and its steps.
     """
     share = tol**2 if use_hessian else tol / 100
-    patience = _steps_per_hessian(objective) if use_hessian else _STEPS_PER_DIAGONAL
+    patience = steps_per_hessian(objective) if use_hessian else STEPS_PER_DIAGONAL
     solve = None
     if use_hessian:
         theta, solve = _from_a_sample(objective, theta)
@@ -54,15 +47,18 @@ def minimise(
     solve = solve or _preconditioner(objective, point)
     floor = 1e-10 * point.value  # a perfect fit has no cost to take a share of
     history: deque[tuple[Vector, Vector, float]] = deque(maxlen=_MEMORY)
-    iterations, age, previous = 1, 0, np.inf
+    iterations, age, previous, values = 1, 0, np.inf, []
 
     while True:
         checkpoint()
         step = _direction(point.gradient.ravel(), history, solve, rescale=not use_hessian)
         promise = float(step @ point.gradient.ravel())
         small = share * max(point.value, floor) if absolute is None else absolute
-        # Only a fresh Hessian's promise is trusted at once; a diagonal's must hold twice.
-        is_trusted = point.hessian is not None if use_hessian else previous <= small
+        # Only a fresh Hessian's promise is trusted. A diagonal's falls short by a factor that grows
+        # with the steps it needs, so the last quarter of those must have gained as little.
+        values.append(point.value)
+        has_levelled = values[max(len(values) * 3 // 4 - 1, 0)] - point.value <= 10 * small
+        is_trusted = point.hessian is not None if use_hessian else has_levelled
         step = step.reshape(theta.shape)
         if promise <= 0 or (promise <= small and is_trusted):
             return Minimum(point.theta - step, point, iterations, True)
@@ -159,7 +155,7 @@ def _line_search(
     return None, False
 
 
-def _steps_per_hessian(objective: Objective) -> int:
+def steps_per_hessian(objective: Objective) -> int:
     """How many passes cost as much as a Hessian, from rough times in nanoseconds."""
     size, n_rows = objective.n_parameters, objective.design.n_rows
     cells = objective.design.X.size * (3 if objective.design.is_sparse else 1)
@@ -168,12 +164,12 @@ def _steps_per_hessian(objective: Objective) -> int:
         + 15 * n_rows * objective.loss.n_outputs
         + cells * (0.4 + 0.05 * objective.loss.n_outputs)
     )
-    hessian = n_rows * size * (0.5 + 0.015 * size) + 0.01 * size**3
+    hessian = n_rows * size * (0.5 + 0.012 * size) + 0.01 * size**3
     return 1 + int(2 * hessian / gradient)
 
 
 def _from_a_sample(objective: Objective, theta: Matrix) -> tuple[Matrix, Solve | None]:
-    """A better start than `theta` and a Hessian near it, if a small share of the rows can give them."""
+    """A better start than `theta` and a Hessian near it, if a sample of the rows can give them."""
     size = max(
         _SAMPLE_ROWS_PER_PARAMETER * objective.n_parameters,
         _MIN_SAMPLE,

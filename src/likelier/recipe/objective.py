@@ -1,5 +1,6 @@
 """The cost of a linear model: its weighted loss over the rows, plus a penalty."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -19,6 +20,12 @@ class Point(NamedTuple):
     gradient: Matrix
     mean_curvature: float
     hessian: Matrix | None
+
+    @property
+    def matrix(self) -> Matrix:
+        """The Hessian of a point that was evaluated with one."""
+        assert self.hessian is not None
+        return self.hessian
 
 
 class Minimum(NamedTuple):
@@ -77,6 +84,7 @@ class Objective:
         size = self.n_parameters ** (2 if hessian else 1)
         value, gradient, bend, total, second = design.sum(summarise, self.y, size=size)
         if hessian:
+            second = np.ascontiguousarray(second)
             second.flat[:: len(second) + 1] += np.tile(l2, len(theta))
         pull = l2 * theta
         value += np.vdot(pull, theta) / 2
@@ -87,28 +95,53 @@ class Objective:
     def on_rows(self, index: Index) -> Self:
         """An estimate of this cost from a sample of its rows."""
         weights = self.design.weights[index] * (self.design.n_rows / len(index))
-        return replace(self, design=self.design.rows(index, weights), y=self.y[index])
+        return replace(self, design=self.design.of_rows(index, weights), y=self.y[index])
 
     def on_terms(self, terms: Index) -> Self:
         """This cost with all other terms at zero. `terms` is sorted, and has the intercept."""
         lead = int(self.design.intercept)
         return replace(
             self,
-            design=self.design.columns(terms[lead:] - lead),
+            design=self.design.of_columns(terms[lead:] - lead),
             penalty=self.penalty.of_terms(terms),
         )
 
     def _hessian(self, block: Data, weights: Vector, curvature: Matrix) -> Matrix:
         if not self.loss.is_coupled:
             return self.design.gram(block, weights * curvature[0])
+        # diag(c) - ccᵀ is the sum over pairs a < b of c[a] c[b] (e[a] - e[b]) (e[a] - e[b])ᵀ.
         n_outputs, n_terms = len(curvature), self.design.n_terms
-        total = np.zeros((n_outputs * n_terms,) * 2)
-        for piece in self.design.pieces(block, len(total)):
-            rows = self.design.dense(block[piece], np.sqrt(weights[piece]))
-            spread = (curvature[:, None, piece] * rows.T.copy()).reshape(len(total), -1)
-            total -= spread @ spread.T
-        # Each row of diag(c) - ccᵀ sums to zero, which gives the diagonal without cancellation.
-        by_output, own = total.reshape(n_outputs, n_terms, n_outputs, n_terms), np.arange(n_outputs)
-        by_output[own, :, own] = 0.0
-        by_output[own, :, own] = -by_output.sum(axis=2)
-        return total
+        a, b = np.triu_indices(n_outputs, 1)
+        if len(a) <= n_terms:
+            grams = [
+                self.design.gram(block, weights * curvature[i] * curvature[j])
+                for i, j in zip(a, b, strict=True)
+            ]
+        else:
+            grams = list(self._many_grams(block, weights, curvature))
+        total, own = np.zeros((n_outputs, n_outputs, n_terms, n_terms)), np.arange(n_outputs)
+        total[a, b] = total[b, a] = np.negative(grams)
+        total[own, own] = -total.sum(axis=1)
+        return total.transpose(0, 2, 1, 3).reshape(self.n_parameters, -1)
+
+    def _many_grams(self, block: Data, weights: Vector, curvature: Matrix) -> Array:
+        """The Gram matrix for every pair of outputs, as one product of pairs by pairs of terms."""
+        n_terms, n_pairs = self.design.n_terms, math.comb(len(curvature), 2)
+        j, k = np.triu_indices(n_terms)
+        sums = np.zeros((n_pairs, len(j)))
+        for piece in self.design.pieces(block, n_pairs):
+            columns = self.design.dense(block[piece], np.sqrt(weights[piece])).T.copy()
+            sums += _pair_products(curvature[:, piece], 1) @ _pair_products(columns, 0).T
+        grams = np.empty((n_pairs, n_terms, n_terms))
+        grams[:, j, k] = grams[:, k, j] = sums
+        return grams
+
+
+def _pair_products(lines: Matrix, gap: int) -> Matrix:
+    """`lines[a] * lines[b]` for all b >= a + gap."""
+    out, at = np.empty((math.comb(len(lines) + 1 - gap, 2), lines.shape[1])), 0
+    for a, line in enumerate(lines):
+        later = lines[a + gap :]
+        np.multiply(line, later, out=out[at : at + len(later)])
+        at += len(later)
+    return out

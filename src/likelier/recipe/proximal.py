@@ -8,11 +8,14 @@ import numpy as np
 
 from likelier.core.checks import check_memory
 from likelier.core.types import Matrix
+from likelier.recipe.column_descent import descend_columns
 from likelier.recipe.objective import Minimum, Objective, Point
 from likelier.recipe.quadratic import minimise_quadratic
 
 _ALL_AT_ONCE = 128  # parameters
-_FIRST_WORKING_SET = 64
+_FIRST_WORKING_SET = 192
+_MAX_FALLBACK = 4000
+_INNER_SHARE = 1e-4
 _MAX_HALVINGS = 40
 
 
@@ -28,7 +31,7 @@ def minimise_sparse(objective: Objective, theta: Matrix, tol: float, max_iter: i
         point = objective.first(theta)
         # What a term at zero would gain, alone, by moving.
         force = np.where(penalty.floor == 0, -point.gradient, np.abs(point.gradient)) - penalty.l1
-        kept = theta.any(axis=0)
+        kept = np.count_nonzero(theta, axis=0) > 0
         kept[: design.intercept] = True
         bend = point.mean_curvature * design.scatter + penalty.l2
         gain = np.maximum(force, 0).max(axis=0) ** 2 / np.where(bend > 0, bend, np.inf) * ~kept
@@ -56,43 +59,57 @@ def minimise_sparse(objective: Objective, theta: Matrix, tol: float, max_iter: i
 
 def _proximal_newton(objective: Objective, theta: Matrix, tol: float, max_iter: int) -> Minimum:
     penalty, size = objective.penalty, objective.n_parameters
-    check_memory(
-        40.0 * size**2, f"The Hessian of {size:,} active coefficients", "Use a stronger penalty."
-    )
-    l1, floor = np.tile(penalty.l1, len(theta)), np.tile(penalty.floor, len(theta))
-    point = objective.first(theta, True)
+    by_columns = objective.design.is_thin and len(theta) == 1 and size > _ALL_AT_ONCE
+    point = _with_hessian(objective, theta) if not by_columns else objective.first(theta)
     for iteration in range(1, max_iter + 1):
-        assert point.hessian is not None
         cost = point.value + penalty.corners(point.theta)
         small = tol**2 * cost
-        found = minimise_quadratic(
-            point.hessian, point.gradient.ravel(), point.theta.ravel(), l1, floor, 1e-4 * small
-        )
-        target, slope = found[0].reshape(theta.shape), found[1].reshape(theta.shape)
-        step = target - point.theta
+        if by_columns:
+            target, is_settled = descend_columns(objective, point.theta, _INNER_SHARE * small)
+            end = point._replace(theta=target)
+        else:
+            end, is_settled = _model_minimum(objective, point, _INNER_SHARE * small)
+        step = end.theta - point.theta
         promise = (
-            penalty.corners(point.theta) - penalty.corners(target) - np.vdot(point.gradient, step)
+            penalty.corners(point.theta)
+            - penalty.corners(end.theta)
+            - np.vdot(point.gradient, step)
         )
-        if objective.loss.is_quadratic or promise <= small:
-            value = point.value + np.vdot(point.gradient + slope, step) / 2
-            return Minimum(
-                target,
-                point._replace(theta=target, value=value, gradient=slope),
-                iteration,
-                found[2],
-            )
-        after = _line_search(objective, point, step, cost, promise)
-        if after is None:
+        if by_columns and not is_settled and size <= _MAX_FALLBACK:  # the columns are too alike
+            by_columns, point = False, _with_hessian(objective, point.theta)
+        elif (objective.loss.is_quadratic and not by_columns) or promise <= small:
+            return Minimum(end.theta, end, iteration, is_settled)
+        elif (after := _line_search(objective, point, step, cost, promise)) is None:
             return Minimum(point.theta, point, iteration, promise <= 1e4 * small)
-        point = after
+        else:
+            point = after
     return Minimum(point.theta, point, max_iter, False)
+
+
+def _with_hessian(objective: Objective, theta: Matrix) -> Point:
+    what = f"The Hessian of {theta.size:,} active coefficients"
+    check_memory(40.0 * theta.size**2, what, "Use a stronger penalty.")
+    return objective.first(theta, True)
+
+
+def _model_minimum(objective: Objective, point: Point, small: float) -> tuple[Point, bool]:
+    """The minimum of the quadratic model at `point`, with the model's value and gradient there."""
+    l1, _, floor = np.tile(objective.penalty, len(point.theta))
+    *found, is_exact = minimise_quadratic(
+        point.matrix, point.gradient.ravel(), point.theta.ravel(), l1, floor, small
+    )
+    theta, gradient = np.reshape(found, (2, *point.theta.shape))
+    value = point.value + np.vdot(point.gradient + gradient, theta - point.theta) / 2
+    return point._replace(theta=theta, value=value, gradient=gradient), is_exact
 
 
 def _line_search(
     objective: Objective, point: Point, step: Matrix, cost: float, promise: float
 ) -> Point | None:
+    """The first length that gains enough. The result has a Hessian if `point` has one."""
+    hessian = point.hessian is not None
     for length in 0.5 ** np.arange(_MAX_HALVINGS):
-        trial = objective.at(point.theta + length * step, length == 1)
+        trial = objective.at(point.theta + length * step, hessian and length == 1)
         if trial.value + objective.penalty.corners(trial.theta) <= cost - 1e-4 * length * promise:
-            return trial if length == 1 else objective.at(trial.theta, True)
+            return objective.at(trial.theta, True) if hessian and length < 1 else trial
     return None

@@ -7,13 +7,14 @@ Correlation does slow it, so between sweeps the other entries are solved for as 
 import numpy as np
 from scipy.linalg import lapack
 
-from likelier.core.jit import jit
+from likelier.core.jit import jit, step
 from likelier.core.threads import checkpoint
 from likelier.core.types import Matrix, Vector
 from likelier.recipe.newton import cholesky
 
 _MAX_ROUNDS = 500
 _MAX_DROPS = 8
+_CHEAP_SYSTEM = 200
 
 
 def minimise_quadratic(
@@ -26,10 +27,14 @@ def minimise_quadratic(
     x, slope, is_solved = start.copy(), gradient.copy(), False
     for _ in range(_MAX_ROUNDS):
         checkpoint()
-        sweeps = max(20, np.count_nonzero(x) // 4)
-        if _sweep(hessian, slope, x, l1, floor, small, sweeps) == 1 and is_solved:
+        size = int(np.count_nonzero(x))
+        limit = max(20, size // 4)
+        sweeps = _sweep(hessian, slope, x, l1, floor, small, limit)
+        # A large system is not worth solving if the sweeps alone have settled quickly.
+        if (sweeps == 1 and is_solved) or (size > _CHEAP_SYSTEM and sweeps <= limit // 2):
             return x, slope, True
-        is_solved = any(_solve_support(hessian, slope, x, l1, floor) for _ in range(_MAX_DROPS))
+        if sweeps <= limit or np.count_nonzero(x) <= max(2 * size, _CHEAP_SYSTEM):
+            is_solved = any(_solve_support(hessian, slope, x, l1, floor) for _ in range(_MAX_DROPS))
     return x, slope, False
 
 
@@ -53,6 +58,15 @@ def _solve_support(hessian: Matrix, slope: Vector, x: Vector, l1: Vector, floor:
     return not len(crossing)
 
 
+@step
+def coordinate_minimum(x: float, slope: float, bend: float, l1: float, floor: float) -> float:
+    """Soft thresholding: the best value of one entry, given the slope and curvature at `x`."""
+    pull, new = bend * x - slope, 0.0
+    if bend > 0 and abs(pull) > l1:
+        new = (pull - l1 if pull > 0 else pull + l1) / bend
+    return floor if new < floor else new
+
+
 @jit
 def _sweep(
     hessian: Matrix, slope: Vector, x: Vector, l1: Vector, floor: Vector, small: float, limit: int
@@ -62,10 +76,7 @@ def _sweep(
         gain = 0.0
         for j in range(len(x)):
             bend = hessian[j, j]
-            pull, new = bend * x[j] - slope[j], 0.0
-            if bend > 0 and abs(pull) > l1[j]:
-                new = (pull - l1[j] if pull > 0 else pull + l1[j]) / bend
-            new = floor[j] if new < floor[j] else new
+            new = coordinate_minimum(x[j], slope[j], bend, l1[j], floor[j])
             change = new - x[j]
             if change != 0.0:
                 x[j] = new

@@ -4,14 +4,17 @@ An L2 penalty treats all directions alike, so the weights that it leads to lie i
 rows. With n rows and d > n columns, a fit on n coordinates in that span is exact, and needs no d².
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
 from likelier.core.checks import check_memory
 from likelier.core.fold import Sums, fold
+from likelier.core.inputs import as_dense
+from likelier.core.origin import spaced_rows
+from likelier.core.threads import thread_count
 from likelier.core.types import Data, Matrix, Vector
 from likelier.recipe.design import Design, NotFiniteError
 
@@ -30,14 +33,8 @@ class RowSpace:
     @classmethod
     def of(cls, design: Design) -> tuple[Self, Design]:
         """The span of a design's rows about its origin, and the design in those coordinates."""
-        X, origin, n_rows = design.X, design.rest, design.n_rows
-        check_memory(
-            48.0 * n_rows**2, f"The inner products of {n_rows:,} rows", "Use fewer rows, or Ridge."
-        )
-        rows, shift = (X, origin) if design.is_sparse else (X - origin, np.zeros(len(origin)))
-        products = _inner_products(rows, shift)
-        if not np.isfinite(products.trace()):
-            raise NotFiniteError
+        n_rows = design.n_rows
+        rows, shift, products = _inner_products(design)
         largest = products.diagonal().max()
         lower, order, rank, _ = linalg.lapack.dpstrf(products, tol=1e-14 * largest, lower=True)
         lower, order = np.tril(lower[:, :rank]), order - 1
@@ -49,9 +46,9 @@ class RowSpace:
             features[order] = lower
             mixing[order[:rank]] = linalg.lapack.dtrtri(lower[:rank], lower=True)[0].T
         else:
-            rows = rows.toarray() - shift if design.is_sparse else rows
+            rows = as_dense(rows) - shift
             left, values, right = linalg.svd(rows, full_matrices=False, check_finite=False)
-            rank = max(1, np.count_nonzero(values > 1e-14 * values[0]))
+            rank = max(1, int(np.count_nonzero(values > 1e-14 * values[0])))
             features, rows, shift, mixing = (
                 left[:, :rank] * values[:rank],
                 right[:rank],
@@ -63,6 +60,10 @@ class RowSpace:
         )
         return cls(rows, shift, mixing), reduced
 
+    def detached(self) -> Self:
+        """A copy for a model to keep: `rows` may be the caller's own array."""
+        return replace(self, rows=self.rows.copy())
+
     def expand(self, theta: Matrix) -> Matrix:
         """Parameters in these coordinates as parameters of the original design."""
         lead = theta.shape[1] - self.mixing.shape[1]
@@ -72,14 +73,24 @@ class RowSpace:
 
     def project(self, X: Data) -> Matrix:
         """The coordinates of some vectors."""
-        products = X @ self.rows.T
-        products = products.toarray() if sparse.issparse(products) else products
-        return (products - (X @ self.shift)[:, None]) @ self.mixing
+        return (as_dense(X @ self.rows.T) - (X @ self.shift)[:, None]) @ self.mixing
 
 
-def _inner_products(rows: Data, shift: Vector) -> Matrix:
-    if sparse.issparse(rows):
+def _inner_products(design: Design) -> tuple[Data, Vector, Matrix]:
+    """The rows about the origin as `rows - shift`, and their inner products."""
+    rows, shift, size = design.X, design.rest, design.n_rows**2
+    check_memory(48.0 * size, f"The inner products of {design.n_rows:,} rows", "Use fewer rows.")
+    with np.errstate(all="ignore"):
+        if design.is_sparse:
+            products = (rows @ rows.T).toarray()
+        else:
+            if 2 * shift @ shift > np.mean((spaced_rows(rows) - shift) ** 2) * len(shift):
+                rows, shift = rows - shift, 0 * shift  # a copy, since centring later would cancel
+            square = np.errstate(all="ignore")(lambda part: Sums([part.T @ part]))
+            cells = max(2**18, rows.size // thread_count() + len(rows))
+            products = fold(square, rows.T, cells=cells, size=size)[0]
         along = rows @ shift
-        return (rows @ rows.T).toarray() - along - along[:, None] + shift @ shift
-    size = len(rows) ** 2
-    return fold(lambda part: Sums([part.T @ part]), rows.T, cells=max(2**18, size), size=size)[0]
+        products -= along + (along - shift @ shift)[:, None]
+    if not np.isfinite(products.trace()):
+        raise NotFiniteError
+    return rows, shift, products
