@@ -87,6 +87,13 @@ def test_one_rare_word_does_not_stop_the_comparison(rng, rest):
     assert lk.compare(X, y, models=["svm"], cv=2).best_.score(X, X["x"] > 0) > 0.9
 
 
+def test_a_bad_cell_is_named_by_its_row_in_the_whole_table(table):
+    X, y = table
+    X.loc[200, "x"] = np.inf
+    with pytest.raises(ValueError, match=r"'x' has an infinite value \(inf\) in row 200"):
+        lk.compare(X, y)
+
+
 def test_standard_errors_are_corrected_for_overlapping_folds():
     scores = np.array([[2.0, 4.0, 6.0, 8.0], [1.0, 2.0, 3.0, 4.0]])
     results = np.stack([scores, scores, scores], axis=2)

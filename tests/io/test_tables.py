@@ -103,6 +103,8 @@ def test_iso_dates_are_times(read):
         ("a,b\n1,x\n2,y\nthree,z\n", "'a' has 'three' in data row 3.*--categorical"),
         ("a,b\n$5,x\n$6,y\n", r"'a' has '\$5' in data row 1"),
         ("a;b\n1,234;x\n", "'1,234' in data row 1.*--decimal"),
+        ("a,b\n" + "".join(f"{k}.5 mm,x\n" for k in range(9)), "'0.5 mm' in data row 1"),
+        ("a,b\nx,1\ny,2\nTotal,3\n", "'Total', looks like totals"),
         ("a,b\n01/02/2027,x\n", "'01/02/2027'.*2027-01-31"),
         ("a,b\nZürich,1\n".encode("cp1252"), "--encoding"),
     ],

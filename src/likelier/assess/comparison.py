@@ -15,6 +15,7 @@ from likelier.assess.folds import shuffled_folds
 from likelier.assess.tasks import Task, choose_task
 from likelier.assess.tuning import tune
 from likelier.core.checks import check_choice, check_integer
+from likelier.core.encoder import TableEncoder
 from likelier.core.inputs import as_rows, count_rows, take_rows
 from likelier.core.progress import progress
 from likelier.core.threads import using
@@ -94,6 +95,7 @@ def compare(
     y = kind.read(y, count_rows(X))
     if len(y) < 2 * cv:
         raise ValueError(f"{cv} folds need at least {2 * cv} rows, and there are {len(y)}.")
+    TableEncoder().fit(X)  # so that a bad cell is named by its row in X, and not in a fold
     candidates, eligible = _candidates(kind, [models] if isinstance(models, str) else models)
     seed = int(check_random_state(random_state).randint(2**31 - 1))
     folds = shuffled_folds(len(y), cv, seed, kind.strata(y))

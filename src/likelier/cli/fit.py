@@ -34,15 +34,11 @@ def run(
     if not features:
         raise ValueError(f"{data.path} has no column left to predict {target!r} from.")
     kinds = dict.fromkeys(map(data.find, categorical), "category")
-    if task == "classification":
-        kinds[target] = "category"
-    frame = data.frame([*features, target], kinds)
-    if task is None and choose_task(None, frame[target]).name == "classification":
-        task = "classification"
-        if frame[target].dtype.kind == "f":  # as numbers, 01 and 1 would be one class
-            frame[target] = data.frame([target], {target: "category"})[target].mask(
-                frame[target].isna()
-            )
+    as_classes = {**kinds, target: "category"}
+    frame = data.frame([*features, target], as_classes if task == "classification" else kinds)
+    task = choose_task(task, frame[target]).name
+    if task == "classification" and frame[target].dtype.kind == "f":  # 01 and 1 may be two classes
+        frame[target] = data.frame([target], as_classes)[target].mask(frame[target].isna())
 
     is_blank = frame[target].isna()
     if is_blank.all():

@@ -23,6 +23,7 @@ _NUMBER = {
     for decimal, mark in (".,", ",.")
 }
 _WITH_SYMBOLS = r"^[\p{Sc}(+\x{2212} -]*\d[\d,. ]*[\p{Sc}%) ]*$"
+_FEW_LEVELS = 8
 _TRUTH = r"^(true|false|[01](\.0)?)$"
 _WHOLE = r"^(-?\d+)(\.0+)?$"
 _DATE = r"^\d{1,4}[-/.](\d{1,2}|[A-Za-z]{3})[-/.]\d{1,4}([ T].*)?$"
@@ -136,7 +137,11 @@ def _values(name: str, cells: Any, kind: str | None, decimal: str) -> Any:
 def _is_mostly_numbers(cells: Any, decimal: str) -> bool:
     """By cells, or by distinct values: one word for "unknown" may fill most of the rows."""
     pattern = f"{_NUMBER[decimal]}|{_WITH_SYMBOLS}"
-    return _share(pattern, cells) > 0.5 or _share(pattern, pc.unique(cells)) > 0.8
+    distinct = pc.unique(cells.drop_null())
+    # What follows the number in each value, which for measurements is one unit.
+    units = pc.unique(pc.replace_substring_regex(distinct, r"^[+-]?\d[\d,.]* ?", ""))
+    has_unit = len(units) == 1 and len(distinct) > _FEW_LEVELS
+    return has_unit or _share(pattern, cells) > 0.5 or _share(pattern, distinct) > 0.8
 
 
 def _first(name: str, cells: Any, where: Any) -> str:

@@ -19,6 +19,7 @@ from likelier.core.files import replacing
 
 _PARQUET = (".parquet", ".pq")
 _DELIMITERS = "\t;|,"  # a comma is likeliest to be part of a value, so it loses ties
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _LAYOUT_ROWS = 200
 _ROWS_PER_CHUNK = 2**13
 _EMPTY_ROWS = b"likelier.empty_rows"
@@ -51,7 +52,7 @@ def write_table(table: pa.Table, path: Path) -> None:
 
             parquet.write_table(table, stream)
         elif path.suffix.lower() == ".gz":
-            with gzip.open(stream, "wb") as compressed:
+            with gzip.GzipFile("", "wb", fileobj=stream) as compressed:
                 write_csv(table, compressed)
         else:
             write_csv(table, stream, "\t" if path.suffix.lower() == ".tsv" else ",")
@@ -103,7 +104,7 @@ def _read_text(path: Path, encoding: str) -> pa.Table:
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise ValueError(f"{path} is damaged or is not a gzip file: {error}.") from None
     try:
-        return _parse(text)
+        return _without_totals(_parse(text))
     except (ValueError, csv.Error) as error:
         raise ValueError(f"{path} cannot be read as a table: {error}.") from None
 
@@ -146,6 +147,14 @@ def _parse(text: str) -> pa.Table:
     kept = [k for k in range(width) if header[k] or pc.any(pc.not_equal(columns[k], "")).as_py()]
     names = [header[k] or f"(column {k + 1})" for k in kept]
     return pa.table([columns[k] for k in kept], names, metadata={_EMPTY_ROWS: str(n_empty)})
+
+
+def _without_totals(table: pa.Table) -> pa.Table:
+    for column in table.columns[:2] if table.num_rows > 2 else ():
+        last = column[-1].as_py()
+        if _TOTAL.fullmatch(last) and pc.index(column, last).as_py() == len(column) - 1:
+            raise ValueError(f"its last row, {last!r}, looks like totals and not data. Delete it")
+    return table
 
 
 def empty_rows(table: pa.Table) -> int:

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from likelier.core.exceptions import SeparationWarning
-from likelier.core.inputs import as_dense
 from likelier.core.types import Array, Index, Matrix, Vector
+from likelier.linear import separation
 from likelier.linear.base import NO_THEORY_FOR_L1, NOT_IDENTIFIABLE, SEPARATED, LinearModel
 from likelier.linear.evidence import measures, normal_prior, sandwich
 from likelier.linear.uncertainty import Uncertainty
@@ -20,10 +20,6 @@ from likelier.recipe.optimum import MAX_HESSIAN, find_optimum
 from likelier.recipe.penalties import Penalty
 
 _MAX_CONDITION = 1e3  # of the columns, beyond which the fit is made in orthonormal combinations
-_LEAST_GAIN = (
-    1e-11  # in log-likelihood: small enough that only a separated fit still takes big steps
-)
-_SEPARATED_VARIANCE = 1e6  # times what the columns alone would give
 
 
 class LikelihoodModel(LinearModel):
@@ -56,33 +52,25 @@ class LikelihoodModel(LinearModel):
             return found.theta
 
         triangle = NormalEquations(design, np.empty((design.n_rows, 0))).triangle(0.0)
-        columns, start, basis = triangle.solve(), self._start(objective), np.eye(design.n_terms)
-        working = objective
-        if not condition(triangle.R) < _MAX_CONDITION:
-            basis = columns.root
-            start = start @ triangle.R.T @ (triangle.R @ basis)
-            penalty = Penalty.on_weights(basis.shape[1], False)
-            working = replace(objective, design=design.in_basis(basis), penalty=penalty)
+        columns = triangle.solve()
+        is_lost = design.moved_by(columns.null)
+        self._warn_of_collinearity(is_lost)
+        working, start, basis = _conditioned(
+            objective, self._start(objective), triangle.R, columns.root
+        )
         found = self._maximise(working, start)
         self._finish(found)
+        point, n_outputs = working.at(found.theta, True), len(start)
 
-        theta, n_outputs = found.theta @ basis.T, len(found.theta)
-        point = working.at(found.theta, True)
+        def in_terms(root: Matrix, notes: dict[str, Any]) -> Uncertainty:
+            return self._uncertainty(
+                objective, basis @ root.reshape(n_outputs, basis.shape[1], -1), notes
+            )
+
         root = inverse_root(point.matrix, n_outputs)
-        is_lost = design.moved_by(columns.null)
         problems = np.tile(np.where(is_lost, NOT_IDENTIFIABLE, ""), (max(n_outputs - 1, 1), 1))
-        self._warn_of_collinearity(is_lost)
-
-        def in_terms(root: Matrix) -> Matrix:
-            return (basis @ root.reshape(n_outputs, basis.shape[1], -1)).reshape(-1, root.shape[1])
-
-        last_step = (found.theta - found.point.theta) @ basis.T
-        if np.linalg.norm(triangle.R @ last_step.T) ** 2 > 0.01 * design.weights[counts > 0].min():
-            plain = Uncertainty(
-                design.origin, design.intercept, columns.root[None], {}
-            ).std_errors()
-            errors = self._uncertainty(objective, in_terms(root), {}).std_errors()
-            is_separated = (errors**2 > _SEPARATED_VARIANCE * plain**2) & ~is_lost
+        if separation.is_diverging(design, triangle.R, (found.theta - found.point.theta) @ basis.T):
+            is_separated = separation.separated_terms(in_terms(root, {}), columns.root) & ~is_lost
             problems = np.where(is_separated, SEPARATED, problems)
             self._warn_of_separation(objective, is_separated.any(axis=0))
 
@@ -92,18 +80,16 @@ class LikelihoodModel(LinearModel):
             root, name, _ = sandwich(working.design, slopes, root, counts, clusters, rank)
             method += f", with {name}"
         fit = measures(self._log_likelihood(objective, point.value), rank, counts.sum())
-        known = self._uncertainty(
-            objective, in_terms(root), {"method": method, "prior": prior, **fit}
-        )
+        known = in_terms(root, {"method": method, "prior": prior, **fit})
         self.uncertainty_ = replace(known, problems=problems if (problems != "").any() else None)
-        return theta
+        return found.theta @ basis.T
 
     def _method(self) -> tuple[str, str]:
         """What an unpenalised fit is called, and its prior."""
         return "maximum likelihood", "none"
 
     def _maximise(self, objective: Objective, start: Matrix) -> Minimum:
-        least = _LEAST_GAIN * objective.design.weights.mean()
+        least = separation.LEAST_GAIN * objective.design.weights.mean()
         return minimise(objective, start, self.tol, self.max_iter, use_hessian=True, absolute=least)
 
     def _log_likelihood(self, objective: Objective, loss: float) -> float:
@@ -129,7 +115,9 @@ class LikelihoodModel(LinearModel):
     def _warn_of_separation(self, objective: Objective, is_separated: Vector) -> None:
         if not is_separated.any():
             return
-        culprits = self._lone_separators(objective) & is_separated
+        culprits = (
+            separation.lone_separators(objective.design, self._classes_of(objective)) & is_separated
+        )
         cause = (
             f"{self._listed(culprits)} alone separates"
             if culprits.any()
@@ -142,22 +130,8 @@ class LikelihoodModel(LinearModel):
             stacklevel=6,
         )
 
-    def _lone_separators(self, objective: Objective) -> Vector:
-        """The columns in which some class lies wholly to one side of all other rows."""
-        design = objective.design
-        is_lone, rows = np.zeros(design.n_terms, bool), design.weights > 0
-        for is_inside in self._classes_of(objective):
-            inside, others = design.X[rows & is_inside], design.X[rows & ~is_inside]
-            low, high, least, most = (
-                as_dense(f(axis=0)).ravel()
-                for f in (inside.min, inside.max, others.min, others.max)
-            )
-            is_lone[design.intercept :] |= ((low >= most) & (high > least)) | (
-                (high <= least) & (low < most)
-            )
-        return is_lone
-
     def _classes_of(self, objective: Objective) -> list[Array]:
+        """A mask of the rows of each class, if the target has classes."""
         return []
 
     def _refuse_robust_errors(self, clusters: Any) -> None:
@@ -168,6 +142,16 @@ class LikelihoodModel(LinearModel):
         if getattr(self, "l1_ratio", 0) or getattr(self, "penalty", None) == "l1":
             return NO_THEORY_FOR_L1
         return "with this many coefficients it is fitted without their covariance matrix."
+
+
+def _conditioned(
+    objective: Objective, start: Matrix, R: Matrix, root: Matrix
+) -> tuple[Objective, Matrix, Matrix]:
+    """The cost and its start in a basis of well-conditioned terms, and that basis."""
+    if condition(R) < _MAX_CONDITION:
+        return objective, start, np.eye(len(R))
+    design, penalty = objective.design.in_basis(root), Penalty.on_weights(root.shape[1], False)
+    return replace(objective, design=design, penalty=penalty), start @ R.T @ (R @ root), root
 
 
 def inverse_root(hessian: Matrix, n_outputs: int) -> Matrix:

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from functools import cached_property, reduce
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -41,23 +41,21 @@ class Design:
         self.X, self.weights, self.intercept = X, weights, bool(intercept)
         self.is_sparse = sparse.issparse(X)
         self.basis: Matrix | None = None
-        self.is_far = bool(intercept and origin is not None and not self.is_sparse and origin.any())
+        #: Whether the origin must be subtracted before a product, and not after.
+        self.is_far = False
+        shift = np.zeros(X.shape[1])
         if not intercept:
-            origin = np.zeros(X.shape[1])
-        elif origin is None and not self.is_sparse:
-            counted = X if spaced_rows(weights).all() else X[spaced_rows(np.flatnonzero(weights))]
-            sample = spaced_rows(counted)
-            with np.errstate(invalid="ignore"):
-                deviations = sample - sample[0]  # so that a constant column becomes exactly zero
-                origin = sample[0] + deviations.sum(axis=0) / len(sample)
-                self.is_far = (np.abs(origin) > _NEAR * np.abs(deviations).max(axis=0)).any()
-        self.origin: Vector = cast(Vector, origin)
-        self.rest = self.origin  # what remains to be subtracted from `self.X`
-        if intercept and self.is_sparse:
+            origin = shift
+        elif self.is_sparse:
             shift = typical_row(X)
             self.X = centred(X, shift)
-            self.origin = shift + weights @ self.X / weights.sum() if origin is None else origin
-            self.rest = self.origin - shift
+            origin = shift + weights @ self.X / weights.sum() if origin is None else origin
+        elif origin is None:
+            origin, self.is_far = _sampled_origin(X, weights)
+        else:
+            self.is_far = bool(origin.any())
+        self.origin: Vector = origin
+        self.rest = self.origin - shift  # what remains to be subtracted from `self.X`
 
     @property
     def n_rows(self) -> int:
@@ -99,8 +97,7 @@ class Design:
         return self._changed(basis=basis)
 
     def coefficients(self, theta: Matrix) -> tuple[Matrix, Vector]:
-        """The weights and the intercepts for the columns as they were given."""
-        theta = theta if self.basis is None else theta @ self.basis.T
+        """The weights and the intercepts for the columns as they were given, without a basis."""
         if not self.intercept:
             return theta, np.zeros(len(theta))
         return theta[:, 1:].copy(), theta[:, 0] - theta[:, 1:] @ self.origin
@@ -114,12 +111,10 @@ class Design:
         return is_moved
 
     def parameters(self, weights: Matrix, intercepts: Vector) -> Matrix:
-        """The inverse of `coefficients`, without a basis."""
-        return (
-            np.column_stack([intercepts + weights @ self.origin, weights])
-            if self.intercept
-            else weights
-        )
+        """The inverse of `coefficients`."""
+        if not self.intercept:
+            return weights
+        return np.column_stack([intercepts + weights @ self.origin, weights])
 
     def sum(self, summarise: Callable[..., tuple], *aligned: Any, size: int = 0) -> Sums:
         """The sum of `summarise(block, weights, *aligned)` over blocks, of `size` numbers."""
@@ -231,3 +226,18 @@ class Design:
             vars(other).pop(name, None)
         vars(other).update(changes)
         return other
+
+
+@np.errstate(invalid="ignore")
+def _sampled_origin(X: Matrix, weights: Vector) -> tuple[Vector, bool]:
+    """The mean of a few rows that count, and whether it is far from zero for their spread."""
+    sample = (
+        spaced_rows(X) if spaced_rows(weights).all() else X[spaced_rows(np.flatnonzero(weights))]
+    )
+    deviations = sample - sample[0]  # so that a constant column becomes exactly zero
+    origin, spread = (
+        sample[0] + deviations.sum(axis=0) / len(sample),
+        np.abs(deviations).max(axis=0),
+    )
+    # A column that is constant in the sample is most likely an indicator.
+    return origin, bool((np.abs(origin) > _NEAR * (spread + (spread == 0))).any())

@@ -11,7 +11,7 @@ from likelier.recipe.proximal import minimise_sparse
 from likelier.recipe.row_space import RowSpace
 
 # Hessians are used from the start up to the first number of parameters, and up to the second if
-# there are as many rows. Up to the third they are turned to if steps without them make slow progress.
+# there are as many rows. Up to the third they are turned to if progress without them is slow.
 _ALWAYS_HESSIAN, _TALL_HESSIAN, MAX_HESSIAN = 256, 640, 4000
 _MAX_REDUCED_ROWS = (
     2500  # beyond this, the rows' inner products cost more than the passes they save
