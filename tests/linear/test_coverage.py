@@ -58,10 +58,8 @@ def test_intervals_for_the_weights(rng, model, draw, n_rows, prior_sd):
 def test_clustered_intervals_where_plain_ones_fail(rng):
     groups, covered = np.repeat(np.arange(60), 5), []
     for _ in range(700):
-        X, y = (
-            rng.normal(size=(60, N_TERMS))[groups],
-            rng.normal(size=60)[groups] + rng.normal(size=300),
-        )
+        X = rng.normal(size=(60, N_TERMS))[groups]
+        y = rng.normal(size=60)[groups] + rng.normal(size=300)
         fits = (lk.LinearRegression().fit(X, y, clusters=given) for given in (None, groups))
         covered.append([fit.summary()["p_value"].to_numpy()[1:] > 0.1 for fit in fits])
     plain, clustered = np.mean(covered, axis=(0, 2))

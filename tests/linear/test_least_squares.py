@@ -138,11 +138,9 @@ def test_a_stream_refuses_a_level_that_it_was_not_told_of():
 @pytest.mark.parametrize("shape", [(40, 3), (30, 400)])
 @pytest.mark.filterwarnings("ignore::likelier.CollinearityWarning")
 def test_least_squares_follows_a_change_of_units(rng, shape):
-    X, y, units = (
-        rng.normal(size=shape),
-        rng.normal(size=shape[0]),
-        10.0 ** rng.integers(-8, 9, shape[1]),
-    )
+    X = rng.normal(size=shape)
+    y = rng.normal(size=shape[0])
+    units = 10.0 ** rng.integers(-8, 9, shape[1])
     plain, scaled = lk.LinearRegression().fit(X, y), lk.LinearRegression().fit(X * units, 1e5 * y)
     assert_allclose(scaled.coef_ * units, 1e5 * plain.coef_, rtol=1e-8)
     assert shape[0] > shape[1] or plain.score(X, y) == pytest.approx(1)
@@ -278,6 +276,46 @@ def test_bayesian_ridge_maximises_the_evidence_and_keeps_its_posterior(rng, shap
     )
 
 
+def test_bayesian_ridge_finds_a_predictor_beside_a_column_in_large_units(rng):
+    X = np.c_[rng.normal(5e4, 2e4, 200), rng.normal(size=200)]
+    model = lk.BayesianRidge().fit(X, 2 * X[:, 1] + rng.normal(size=200))
+    assert model.coef_[1] == pytest.approx(2, abs=0.2)
+
+
+def test_bayesian_ridge_intervals_on_wide_data(rng):
+    covered = []
+    for _ in range(150):
+        X = rng.normal(size=(160, 400))
+        y = X @ rng.normal(size=400) / 20 + rng.normal(size=160)
+        lower, upper = lk.BayesianRidge().fit(X[:60], y[:60]).predict_interval(X[60:], 0.9).T
+        covered.append((lower <= y[60:]) & (y[60:] <= upper))
+    assert 0.88 <= np.mean(covered) <= 0.92
+
+
+@pytest.mark.parametrize(
+    "model", [lk.LinearRegression(), lk.Ridge(0), lk.LogisticRegression(C=np.inf)], ids=repr
+)
+def test_columns_that_differ_only_by_rounding_are_collinear(rng, model):
+    start, duration = 1.7e9 + rng.uniform(0, 1e3, 100), rng.uniform(0, 10, 100)
+    X = np.c_[
+        start, duration, start + duration, rng.normal(size=100), np.resize([0.3, 0.1 + 0.2], 100)
+    ]
+    with pytest.warns(lk.CollinearityWarning, match="'x0', 'x1', 'x2', 'x4' are"):
+        assert np.abs(model.fit(X, rng.integers(2, size=100)).coef_).max() < 1
+
+
+def test_a_stream_counts_its_observations_as_one_fit_does(rng):
+    X = rng.normal(size=(40, 2))
+    y = rng.normal(size=40)
+    weights = np.r_[rng.integers(1, 4, 39), 0.5]
+    streamed = (
+        lk.LinearRegression()
+        .partial_fit(X[:20], y[:20], weights[:20])
+        .partial_fit(X[20:], y[20:], weights[20:])
+    )
+    assert_allclose(streamed.summary(), lk.LinearRegression().fit(X, y, weights).summary())
+
+
 def test_bayesian_ridge_follows_small_units(rng):
     X = rng.normal(size=(50, 3))
     y = X[:, 0] + rng.normal(size=50)
@@ -321,4 +359,5 @@ def test_tall_data_is_not_copied(rng, model):
 )
 def test_wide_data_never_makes_a_matrix_of_columns_by_columns(rng, model):
     X = rng.normal(size=(40, 100_000))  # that matrix would be 80 GB
+    X[:, 0] *= 300
     assert model.fit(X, 1.0 * (X[:, 0] > 0)).score(X, 1.0 * (X[:, 0] > 0)) > 0.5

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, optimize, special, stats
+from sklearn.datasets import load_breast_cancer
 
 import likelier as lk
 from likelier.linear import averaging
@@ -38,8 +39,9 @@ def quasi_separated():
 def test_trap_13_separation_is_named(quasi_separated):
     with pytest.warns(
         lk.SeparationWarning, match="'x0' have no finite estimate: 'x0' alone.*firth"
-    ):
+    ) as caught:
         table = lk.LogisticRegression(C=NONE).fit(*quasi_separated).summary()
+    assert caught[0].filename == __file__
     assert list(table["problem"]) == ["", "separated"]
     assert table.loc["x0", ["estimate", "std_error", "p_value"]].isna().all()
     assert table.loc["intercept", "estimate"] == pytest.approx(0, abs=1e-6)
@@ -109,9 +111,42 @@ def test_a_saturated_multinomial_model_has_the_log_ratios_of_its_table():
 
 def test_poisson_rates_with_exposures():
     events, years = np.array([3, 9, 20, 20]), np.array([1.5, 4.5, 2.5, 5.5])
-    table = lk.PoissonRegressor(alpha=0).fit([[0], [0], [1], [1]], events / years, years).summary()
+    table = lk.PoissonRegressor(alpha=0).fit([[0], [0], [1], [1]], events, exposure=years).summary()
     assert_allclose(table["rate_ratio"], [2, 2.5])
     assert_allclose(table["std_error"] ** 2, [1 / 12, 1 / 12 + 1 / 40])
+
+
+def test_whole_number_exposures_are_not_repeated_rows(rng):
+    X, exposure = rng.normal(size=(200, 1)), rng.integers(100, 5000, 200)
+    y = rng.poisson(exposure * np.exp(0.3 * X[:, 0] - 4))
+    model = lk.PoissonRegressor(alpha=0, std_errors="robust").fit(X, y, exposure=exposure)
+    table, mean = model.summary(), exposure * model.predict(X)
+    assert table.attrs["observations"] == 200
+    assert table.attrs["log_likelihood"] == pytest.approx(stats.poisson(mean).logpmf(y).sum())
+    assert_allclose(table["std_error"], y.sum() ** -0.5, rtol=0.2)
+
+
+def test_tiny_rates_are_not_separation_and_a_bad_warm_start_is_dropped(rng):
+    X = rng.normal(size=(100, 1))
+    y = rng.poisson(np.exp(X[:, 0]))
+    slope = lk.PoissonRegressor(alpha=0).fit(X, y).coef_
+    assert_allclose(lk.PoissonRegressor(alpha=0).fit(X, 1e-12 * y).coef_, slope)
+    warm = lk.PoissonRegressor(alpha=1e-9, warm_start=True).fit(X, y).fit(1000 * X, y)
+    assert_allclose(1000 * warm.coef_, slope, rtol=1e-6)
+
+
+def test_collinearity_does_not_hide_separation(rng):
+    x = rng.normal(size=50)
+    with (
+        pytest.warns(lk.CollinearityWarning),
+        pytest.warns(lk.SeparationWarning, match="'x0', 'x1' have"),
+    ):
+        lk.LogisticRegression(C=NONE).fit(np.c_[x, x], x > 0)
+
+
+def test_firth_converges_on_separable_real_data():
+    X, y = load_breast_cancer(return_X_y=True)
+    assert np.isfinite(lk.LogisticRegression(firth=True).fit(X, y).summary()["std_error"]).all()
 
 
 def test_poisson_log_likelihood_and_robust_errors(rng):

@@ -1,5 +1,7 @@
 """Penalised fits reach their objective's optimum, on unscaled columns of any shape."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -147,17 +149,32 @@ def test_many_unscaled_columns_reach_the_optimum_at_default_settings(rng, shape,
     Z = (rng.normal(size=shape) + 2 * rng.normal(size=(shape[0], 1))) * (rng.random(shape) < 0.1)
     X, y = Z * 10.0 ** rng.integers(-2, 3, shape[1]), rng.poisson(np.exp(Z[:, 0] / 3))
     model = lk.PoissonRegressor(alpha=0.1).fit(form(X), y)
-    A, mean, ridge = (
-        np.c_[np.ones(len(X)), X],
-        model.predict(X),
-        np.r_[0, np.full(shape[1], 0.1 * len(X))],
-    )
+    A = np.c_[np.ones(len(X)), X]
+    mean = model.predict(X)
+    ridge = np.r_[0, np.full(shape[1], 0.1 * len(X))]
     weights = np.r_[0, model.coef_]
-    gradient, cost = (
-        A.T @ (mean - y) + ridge * weights,
-        special.kl_div(y, mean).sum() + ridge @ weights**2 / 2,
-    )
+    gradient = A.T @ (mean - y) + ridge * weights
+    cost = special.kl_div(y, mean).sum() + ridge @ weights**2 / 2
     assert gradient @ np.linalg.solve(A.T * mean @ A + np.diag(ridge), gradient) / 2 < 1e-5 * cost
+
+
+@pytest.mark.parametrize("degree", [2, 3, 4, 5])
+@pytest.mark.parametrize("alpha", [0.0, 1e-6, 0.01])
+def test_the_lasso_on_powers_of_a_year_converges_or_says_that_it_has_not(rng, degree, alpha):
+    year = rng.uniform(1990, 2020, 300)
+    X, y = year[:, None] ** np.arange(1, degree + 1), np.sin(year / 4) + 0.1 * rng.normal(size=300)
+
+    def cost(model):
+        return (
+            np.mean((model.fit(X, y).predict(X) - y) ** 2) / 2 + alpha * np.abs(model.coef_).sum()
+        )
+
+    reachable = min(cost(lk.Ridge(10.0**k)) for k in range(-12, 6))
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        reached = cost(lk.Lasso(alpha))
+    assert reached <= reachable * (1 + 1e-4) or (
+        degree > 2 and "collinear" in str(caught[0].message)
+    )
 
 
 def test_a_warm_start_needs_fewer_iterations_for_the_same_answer(rng):

@@ -27,11 +27,9 @@ def cases(draw):
     given = sparse.csr_array(X) if draw(st.booleans()) else X
     if kind == POWER:
         degree = draw(st.integers(0, 4))
-        source, profile, K = (
-            prepare(given, None),
-            Profile(kind, scale, 1.0, degree),
-            (scale * X @ X.T + 1) ** degree,
-        )
+        source = prepare(given, None)
+        profile = Profile(kind, scale, 1.0, degree)
+        K = (scale * X @ X.T + 1) ** degree
     else:
         source, profile = prepare(given, typical_row(given)), Profile(kind, scale)
         K = np.exp(-scale * cdist(X, X, "sqeuclidean"))

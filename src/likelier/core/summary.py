@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+_MAX_ROWS = 200
+
 
 class Summary(pd.DataFrame):
     """Estimates by term. `attrs` says how they were made, and is printed above the table."""
@@ -20,7 +22,10 @@ class Summary(pd.DataFrame):
         ]
 
     def __repr__(self) -> str:
-        return "\n".join([*self._heading(), super().__repr__()])
+        """Every column: pandas would leave out the middle ones, which here are the interval."""
+        return "\n".join(
+            [*self._heading(), self.to_string(float_format="{:.5g}".format, max_rows=_MAX_ROWS)]
+        )
 
     def _repr_html_(self) -> str:
         return (

@@ -1,6 +1,5 @@
 """What all linear models share: reading the data, scoring rows and the summary table."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
@@ -13,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.base import Classifier, Estimator, Regressor
 from likelier.core.checks import check_choice
-from likelier.core.exceptions import CollinearityWarning
+from likelier.core.exceptions import CollinearityWarning, warn
 from likelier.core.inputs import as_dense, check_features, read_features, read_weights
 from likelier.core.schema import Coding, Schema
 from likelier.core.summary import Summary
@@ -177,29 +176,30 @@ class LinearModel(Estimator):
 
     def _warn_of_collinearity(self, is_lost: Vector) -> None:
         if is_lost.any():
-            warnings.warn(
+            warn(
                 f"The terms {self._listed(is_lost)} are collinear, so their coefficients are not "
                 "identifiable. Predictions are unaffected. Drop a column, or add a penalty.",
                 CollinearityWarning,
-                stacklevel=4,
             )
 
     def _start(self, objective: Objective, output: slice = slice(None)) -> Matrix:
-        """Where a solver starts: under `warm_start`, from the earlier fit if that has the shape."""
+        """Where a solver starts: under `warm_start`, from the earlier fit if that is better."""
         theta = objective.start()
         if "coef_" in self._earlier:
             weights = np.atleast_2d(as_dense(self._earlier["coef_"]))[output]
             intercepts = np.atleast_1d(self._earlier["intercept_"])[output]
             if weights.shape == (len(theta), objective.design.X.shape[1]):
-                return objective.design.parameters(weights, intercepts)
+                earlier = objective.design.parameters(weights, intercepts)
+                if objective.cost(earlier) < objective.cost(theta):
+                    return earlier
         return theta
 
     def _warn_unless(self, converged: bool) -> None:
         if not converged:
-            warnings.warn(
-                f"{type(self).__name__} stopped short of its optimum. Raise max_iter or tol.",
+            warn(
+                f"{type(self).__name__} stopped short of its optimum. Raise max_iter or tol, or "
+                "remove columns that are very nearly collinear, such as powers of a year.",
                 ConvergenceWarning,
-                stacklevel=4,
             )
 
 
@@ -244,6 +244,9 @@ class Predictive(LinearRegressor):
 
 
 class LinearClassifier(Classifier, LinearModel):
+    #: The loss's slope at zero weights, as a multiple of a class's indicator minus its frequency.
+    _slope_per_error = 1.0
+
     def decision_function(self, X: Table) -> Array:
         """A score for each class. Two classes share one, which is positive for the second."""
         scores = self._scores(self._new_features(X))

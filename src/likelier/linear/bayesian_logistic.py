@@ -11,7 +11,7 @@ from likelier.core.inputs import read_weights
 from likelier.core.threads import blocks, parallel_map, using
 from likelier.core.types import Array, Data, Matrix, Table, Vector
 from likelier.linear import averaging
-from likelier.linear.evidence import normal_prior
+from likelier.linear.inference import normal_prior
 from likelier.linear.likelihood import inverse_root
 from likelier.linear.logistic import LogisticModel
 from likelier.linear.squares import is_wide

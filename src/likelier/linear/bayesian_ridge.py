@@ -11,7 +11,8 @@ from likelier.core.moments import moments
 from likelier.core.progress import progress
 from likelier.core.types import Matrix, Table
 from likelier.linear.base import Predictive
-from likelier.linear.evidence import normal_prior, repeats
+from likelier.linear.evidence import Evidence, GammaPrior
+from likelier.linear.inference import normal_prior, repeats
 from likelier.linear.spectrum import Spectrum
 from likelier.linear.uncertainty import Uncertainty
 from likelier.recipe.design import Design
@@ -22,18 +23,18 @@ class BayesianRidge(Predictive):
 
     .. math:: y \sim N(\langle w, x \rangle + b, 1 / \alpha), \qquad w \sim N(0, I / \lambda)
 
-    Both precisions maximise the evidence, by MacKay's fixed-point iteration.
+    Both precisions maximise the evidence, by a scan and then MacKay's fixed-point iteration.
 
     Parameters
     ----------
     max_iter : int, default=300
     tol : float, default=1e-3
-        It stops when the fitted values move by less than this share of their standard errors.
+        It stops when the log evidence changes by less than a hundredth of this.
     alpha_1, alpha_2, lambda_1, lambda_2 : float, default=1e-6
         The shapes and rates of gamma priors on the precisions. Where the target's or the weights'
         natural variance is under 1, the rate is a multiple of it.
     alpha_init, lambda_init : float, default=None
-        By default, the inverses of those natural variances.
+        By default, the best of a scan over all ratios of the two.
     compute_score : bool, default=False
     fit_intercept : bool, default=True
     copy_X : bool, default=True
@@ -101,11 +102,11 @@ class BayesianRidge(Predictive):
             design = self._design(X, sample_weight)
             Y = read_numbers(type(self).__name__, y, X.shape[0])[:, None]
             spectrum = Spectrum(design, Y, 0.0)
-            used = self._maximise_evidence(design, Y, spectrum)
+            dof = self._maximise_evidence(design, Y, spectrum)
             advance(1)
         theta = spectrum.theta(self.lambda_ / self.alpha_)
         self._set_coefficients(design, spectrum.expand(theta), True)
-        self._keep_posterior(design, spectrum, used)
+        self._keep_posterior(design, spectrum, dof)
         return self
 
     def predict(self, X: Table, return_std: bool = False) -> Any:
@@ -119,7 +120,7 @@ class BayesianRidge(Predictive):
             return mean
         known = self._known()
         of_weights = known.variance(rows)[0] - known.variance(self.X_offset_[None])[0]
-        return mean, np.sqrt(np.maximum(of_weights, 0) / known.scales + 1 / self.alpha_)
+        return mean, np.sqrt(np.maximum(of_weights, 0) + 1 / self.alpha_)
 
     @property
     def sigma_(self) -> Matrix:
@@ -133,48 +134,33 @@ class BayesianRidge(Predictive):
         return root.T @ root + known.outside * (np.eye(size) - basis.T @ basis)
 
     def _maximise_evidence(self, design: Design, Y: Matrix, spectrum: Spectrum) -> float:
-        """Set both precisions, and return the number of weights that the data determines."""
-        weights, values = design.weights, spectrum.values
-        n = repeats(weights).sum()
-        noise_scale = float(moments(Y, weights).scatter[0]) / n or 1.0
-        weight_scale = noise_scale * n / values.sum() if values.any() else 1.0
-        noise_rate, weight_rate = (
-            self.alpha_2 * min(noise_scale, 1),
-            self.lambda_2 * min(weight_scale, 1),
-        )
-        alpha, lambda_ = self.alpha_init or 1 / noise_scale, self.lambda_init or 1 / weight_scale
+        """Set both precisions, and return the degrees of freedom that are left for the noise."""
+        n = max(repeats(design.weights).sum() - design.intercept, 1.0)
+        noise = float(moments(Y, design.weights).scatter[0]) / n or 1.0
+        weight = noise * n / spectrum.values.sum() if spectrum.values.any() else 1.0
+        # A rate of zero would let a perfect fit divide by zero.
+        of_noise = GammaPrior(self.alpha_1, max(self.alpha_2 * min(noise, 1), 1e-30 * noise))
+        of_weights = GammaPrior(self.lambda_1, max(self.lambda_2 * min(weight, 1), 1e-30 * weight))
+        evidence = Evidence(spectrum, n, of_noise, of_weights)
 
-        scores, previous, iteration = [], np.full(len(values), np.inf), 0
-        while True:
-            components, rss = (
-                spectrum.components(lambda_ / alpha)[:, 0],
-                spectrum.rss(lambda_ / alpha)[0],
-            )
-            precisions, length = alpha * values + lambda_, components @ components
-            used = float((alpha * values / precisions).sum())
-            prior = (
-                self.lambda_1 * np.log(lambda_)
-                - weight_rate * lambda_
-                + self.alpha_1 * np.log(alpha)
-                - noise_rate * alpha
-            )
-            fit = n * np.log(alpha / (2 * np.pi)) - alpha * rss - lambda_ * length
-            scores.append(prior + (fit + np.log(lambda_ / precisions).sum()) / 2)
-            converged = precisions @ (components - previous) ** 2 <= self.tol**2
-            if converged or iteration == self.max_iter:
-                break
-            lambda_ = (used + 2 * self.lambda_1) / max(
-                length + 2 * weight_rate, 1e-30 * weight_scale
-            )
-            alpha = (n - used + 2 * self.alpha_1) / max(rss + 2 * noise_rate, 1e-30 * noise_scale)
-            previous, iteration = components, iteration + 1
+        alpha, lambda_ = evidence.scan()
+        alpha = alpha if self.alpha_init is None else np.array([self.alpha_init])
+        lambda_ = lambda_ if self.lambda_init is None else np.array([self.lambda_init])
+        scores, converged = [evidence.logarithm(alpha, lambda_)[0]], False
+        while len(scores) <= self.max_iter and not converged:
+            alpha, lambda_ = evidence.improve(alpha, lambda_)
+            scores.append(evidence.logarithm(alpha, lambda_)[0])
+            converged = abs(scores[-1] - scores[-2]) <= self.tol / 100
 
         self._warn_unless(converged)
-        self.alpha_, self.lambda_, self.n_iter_ = float(alpha), float(lambda_), iteration
+        self.alpha_ = float(alpha[0])
+        self.lambda_ = float(lambda_[0])
+        self.n_iter_ = len(scores) - 1
         self.scores_ = np.array(scores if self.compute_score else [])
-        return used
+        # Where the weights use up nearly all rows, the prior's width is learned from them instead.
+        return max(n - float(evidence.weights_used(lambda_ / alpha)[0]), n / 2)
 
-    def _keep_posterior(self, design: Design, spectrum: Spectrum, used: float) -> None:
+    def _keep_posterior(self, design: Design, spectrum: Spectrum, dof: float) -> None:
         total, n = design.weights.sum(), repeats(design.weights).sum()
         self.X_offset_ = (
             design.origin + (design.weights @ design.X / total - design.rest) * design.intercept
@@ -182,9 +168,6 @@ class BayesianRidge(Predictive):
         self.X_scale_ = np.ones(len(design.origin))
         root = spectrum.vectors / np.sqrt(self.alpha_ * spectrum.values + self.lambda_)
         of_mean = np.eye(len(root), int(design.intercept)) / np.sqrt(self.alpha_ * total)
-        # The evidence counts no degree of freedom for the intercept, and takes the noise as known.
-        dof = max(n - used - design.intercept, 1.0)
-        scale = np.array([max((n - used) / dof, 1.0)])
         notes = {
             "method": "posterior (Student's t), with both precisions at their greatest evidence",
             "prior": normal_prior(f"{1 / self.lambda_:g}", design),
@@ -195,8 +178,7 @@ class BayesianRidge(Predictive):
             np.hstack([of_mean, root])[None],
             notes,
             dof,
-            noise=scale * n / total / self.alpha_,
-            scales=scale,
+            noise=np.array([n / total / self.alpha_]),
             space=spectrum.space and spectrum.space.detached(),
             outside=1 / self.lambda_,
         )

@@ -26,11 +26,9 @@ def ascend(
     if design.is_sparse:
         origin, columns, starts = np.zeros(0), X.indices.astype(np.uint32), X.indptr.astype(np.intp)
     else:
-        origin, columns, starts = (
-            design.origin,
-            np.zeros(0, np.uint32),
-            np.arange(len(X) + 1) * X.shape[1],
-        )
+        origin = design.origin
+        columns = np.zeros(0, np.uint32)
+        starts = np.arange(len(X) + 1) * X.shape[1]
     rows = read_only(X.data if design.is_sparse else X), columns, starts, origin
     # The squared hinge's dual has no upper bound, and a ridge of its own instead.
     upper = np.where(costs > 0, np.inf, 0.0) if is_squared else costs

@@ -1,6 +1,7 @@
 """Firth's correction: the logistic likelihood times Jeffreys's prior, which is always finite."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
@@ -13,6 +14,8 @@ from likelier.recipe.objective import Objective, Point
 @dataclass(frozen=True)
 class FirthObjective(Objective):
     """The logistic loss minus half the log determinant of its Hessian, which stands for both."""
+
+    has_exact_hessian: ClassVar[bool] = False
 
     def at(self, theta: Matrix, hessian: bool = False) -> Point:
         point, design = super().at(theta, True), self.design

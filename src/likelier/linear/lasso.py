@@ -23,7 +23,7 @@ class ElasticNet(LinearRegressor):
     .. math:: \min_{w, b} \frac{1}{2n} \sum_i (y_i - \langle w, x_i \rangle - b)^2
         + \alpha \rho \|w\|_1 + \tfrac12 \alpha (1 - \rho) \|w\|^2
 
-    Once the weights that are not zero are known they are solved for, so the answer is exact.
+    Once the weights that are not zero are known they are solved for as a linear system.
 
     Parameters
     ----------
@@ -34,7 +34,7 @@ class ElasticNet(LinearRegressor):
     max_iter : int, default=1000
         The most working sets of columns.
     tol : float, default=1e-4
-        A column is left out if it could gain less than `tol`² of the cost.
+        It stops when no step can gain `tol`² of the cost.
     warm_start : bool, default=False
     positive : bool, default=False
     precompute, copy_X, random_state, selection
@@ -108,10 +108,8 @@ class ElasticNet(LinearRegressor):
             ]
         self._warn_unless(all(each.converged for each in found))
         self._set_coefficients(design, np.vstack([each.theta for each in found]), len(found) == 1)
-        gaps, counts = (
-            [_duality_gap(each, penalty) / total for each in found],
-            [each.iterations for each in found],
-        )
+        gaps = [_duality_gap(each, penalty) / total for each in found]
+        counts = [each.iterations for each in found]
         self.dual_gap_, self.n_iter_ = (
             (gaps[0], counts[0]) if len(found) == 1 else (np.array(gaps), counts)
         )

@@ -1,17 +1,16 @@
 """Fitting a generalised linear model by maximum likelihood or MAP, and saying how sure it is."""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
 
-from likelier.core.exceptions import SeparationWarning
+from likelier.core.exceptions import SeparationWarning, warn
 from likelier.core.types import Array, Index, Matrix, Vector
 from likelier.linear import separation
 from likelier.linear.base import NO_THEORY_FOR_L1, NOT_IDENTIFIABLE, SEPARATED, LinearModel
-from likelier.linear.evidence import measures, normal_prior, sandwich
+from likelier.linear.inference import measures, normal_prior, sandwich
 from likelier.linear.uncertainty import Uncertainty
 from likelier.recipe.least_squares import NormalEquations, condition
 from likelier.recipe.newton import cholesky, minimise
@@ -42,9 +41,17 @@ class LikelihoodModel(LinearModel):
         return found.theta
 
     def _fit_unpenalised(
-        self, objective: Objective, counts: Vector, clusters: Index | None, is_robust: bool
+        self,
+        objective: Objective,
+        counts: Vector,
+        clusters: Index | None,
+        is_robust: bool,
+        saturated: float = 0.0,
     ) -> Matrix:
-        """The maximum-likelihood parameters, with warnings for those that do not exist."""
+        """The maximum-likelihood parameters, with warnings for those that do not exist.
+
+        `saturated` is the log-likelihood at a loss of zero.
+        """
         design = objective.design
         if objective.n_parameters > MAX_HESSIAN:
             found = find_optimum(objective, self._start(objective), self.tol / 100, self.max_iter)
@@ -55,10 +62,18 @@ class LikelihoodModel(LinearModel):
         columns = triangle.solve()
         is_lost = design.moved_by(columns.null)
         self._warn_of_collinearity(is_lost)
-        working, start, basis = _conditioned(
-            objective, self._start(objective), triangle.R, columns.root
+        # Always from the same start: separation shows only on the way toward it.
+        working, start, basis = _conditioned(objective, objective.start(), triangle.R, columns.root)
+        unit = min(objective.loss.base_curvature(objective.y, design.weights), 1.0)
+        least = separation.LEAST_GAIN * unit * design.weights.mean()
+        found = minimise(
+            self._likelihood(working),
+            start,
+            self.tol,
+            self.max_iter,
+            use_hessian=True,
+            absolute=least,
         )
-        found = self._maximise(working, start)
         self._finish(found)
         point, n_outputs = working.at(found.theta, True), len(start)
 
@@ -70,16 +85,16 @@ class LikelihoodModel(LinearModel):
         root = inverse_root(point.matrix, n_outputs)
         problems = np.tile(np.where(is_lost, NOT_IDENTIFIABLE, ""), (max(n_outputs - 1, 1), 1))
         if separation.is_diverging(design, triangle.R, (found.theta - found.point.theta) @ basis.T):
-            is_separated = separation.separated_terms(in_terms(root, {}), columns.root) & ~is_lost
+            is_separated = separation.separated_terms(in_terms(root, {}), columns.root / unit**0.5)
             problems = np.where(is_separated, SEPARATED, problems)
-            self._warn_of_separation(objective, is_separated.any(axis=0))
+            self._warn_of_separation(objective, is_separated.sum(axis=0) > 0)
 
         (method, prior), rank = self._method(), basis.shape[1] * len(problems)
         if is_robust or clusters is not None:
             slopes = objective.loss(working.design.all_scores(found.theta), objective.y).slope
             root, name, _ = sandwich(working.design, slopes, root, counts, clusters, rank)
             method += f", with {name}"
-        fit = measures(self._log_likelihood(objective, point.value), rank, counts.sum())
+        fit = measures(saturated - point.value, rank, counts.sum())
         known = in_terms(root, {"method": method, "prior": prior, **fit})
         self.uncertainty_ = replace(known, problems=problems if (problems != "").any() else None)
         return found.theta @ basis.T
@@ -88,12 +103,9 @@ class LikelihoodModel(LinearModel):
         """What an unpenalised fit is called, and its prior."""
         return "maximum likelihood", "none"
 
-    def _maximise(self, objective: Objective, start: Matrix) -> Minimum:
-        least = separation.LEAST_GAIN * objective.design.weights.mean()
-        return minimise(objective, start, self.tol, self.max_iter, use_hessian=True, absolute=least)
-
-    def _log_likelihood(self, objective: Objective, loss: float) -> float:
-        return -loss
+    def _likelihood(self, objective: Objective) -> Objective:
+        """The cost that an unpenalised fit minimises."""
+        return objective
 
     def _finish(self, found: Minimum) -> None:
         self.n_iter_: Any = found.iterations
@@ -123,11 +135,10 @@ class LikelihoodModel(LinearModel):
             if culprits.any()
             else "a combination of columns separates"
         )
-        warnings.warn(
+        warn(
             f"The terms {self._listed(is_separated)} have no finite estimate: {cause} some rows "
             f"perfectly. {self._separation_remedy}",
             SeparationWarning,
-            stacklevel=6,
         )
 
     def _classes_of(self, objective: Objective) -> list[Array]:
@@ -148,7 +159,7 @@ def _conditioned(
     objective: Objective, start: Matrix, R: Matrix, root: Matrix
 ) -> tuple[Objective, Matrix, Matrix]:
     """The cost and its start in a basis of well-conditioned terms, and that basis."""
-    if condition(R) < _MAX_CONDITION:
+    if condition(R) < _MAX_CONDITION and root.shape == R.shape:
         return objective, start, np.eye(len(R))
     design, penalty = objective.design.in_basis(root), Penalty.on_weights(root.shape[1], False)
     return replace(objective, design=design, penalty=penalty), start @ R.T @ (R @ root), root

@@ -12,12 +12,12 @@ from likelier.core.inputs import read_classes, read_weights
 from likelier.core.progress import progress
 from likelier.core.types import Array, Data, Matrix, Table, Vector
 from likelier.linear.base import LinearClassifier
-from likelier.linear.evidence import read_clusters, repeats
 from likelier.linear.firth import FirthObjective
+from likelier.linear.inference import read_clusters, repeats
 from likelier.linear.likelihood import LikelihoodModel
 from likelier.recipe.design import Design
 from likelier.recipe.losses import Logistic, Softmax
-from likelier.recipe.objective import Minimum, Objective
+from likelier.recipe.objective import Objective
 from likelier.recipe.penalties import Penalty
 
 _SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
@@ -29,7 +29,7 @@ class LogisticModel(LinearClassifier, LikelihoodModel):
 
     class_weight: Any
     _ratio = "odds_ratio"
-    _separation_remedy = "Use a finite C, or firth=True."
+    _separation_remedy = "Use a finite C or, for two classes, firth=True."
 
     def predict_log_proba(self, X: Table) -> Matrix:
         """The logarithm of `predict_proba`."""
@@ -206,12 +206,8 @@ class LogisticRegression(LogisticModel):
             )
         return 0.0 if self.firth or self.penalty is None else 1 / self.C, ratio
 
-    def _maximise(self, objective: Objective, start: Matrix) -> Minimum:
-        if self.firth:
-            objective = FirthObjective(
-                objective.design, objective.y, objective.loss, objective.penalty
-            )
-        return super()._maximise(objective, start)
+    def _likelihood(self, objective: Objective) -> Objective:
+        return FirthObjective(**vars(objective)) if self.firth else objective
 
     def _method(self) -> tuple[str, str]:
         return ("Firth's penalised likelihood", "Jeffreys") if self.firth else super()._method()

@@ -1,6 +1,5 @@
 """Ordinary least squares."""
 
-import warnings
 from dataclasses import replace
 from typing import Any, Self, cast
 
@@ -9,10 +8,9 @@ from scipy import linalg
 
 from likelier.core.base import fitting, updating
 from likelier.core.checks import check_choice, check_number
-from likelier.core.exceptions import CollinearityWarning
 from likelier.core.moments import moments
 from likelier.core.types import Index, Matrix, Table, Vector
-from likelier.linear.evidence import read_clusters, repeats, sandwich
+from likelier.linear.inference import read_clusters, repeats, sandwich
 from likelier.linear.squares import SquaredLossModel
 from likelier.recipe.design import Design, NotFiniteError
 from likelier.recipe.least_squares import NormalEquations, Solution, Triangle
@@ -86,13 +84,7 @@ class LinearRegression(SquaredLossModel):
             groups = read_clusters(self.std_errors, clusters, len(Y))
             theta, _ = self._solve(design, Y, 0.0, positive=self.positive, tol=self.tol / 1e4)
             self._set_coefficients(design, theta, is_flat)
-            if self.uncertainty_ is not None and self.uncertainty_.problems is not None:
-                self._warn_of_collinearity(self.uncertainty_.problems[0] != "")
-            elif design.n_terms > design.n_rows and not self.positive:
-                message = (
-                    "With more terms than rows the coefficients are not identifiable. Use Ridge."
-                )
-                warnings.warn(message, CollinearityWarning, stacklevel=3)
+            self._report_collinearity(design)
             if self.std_errors == "robust" or groups is not None:
                 self._make_robust(design, design.all_scores(theta) - Y.T, groups)
         return self

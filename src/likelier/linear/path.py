@@ -8,9 +8,10 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 
 from likelier.core.checks import check_integer
-from likelier.core.inputs import read_labels, read_numbers
+from likelier.core.inputs import check_features, read_labels, read_numbers
 from likelier.core.types import Table, Vector
 from likelier.linear.base import LinearModel
+from likelier.recipe.design import Design
 
 
 def coefficient_path(
@@ -23,8 +24,9 @@ def coefficient_path(
     model : estimator
         A likelier linear model that has `alpha` or `C`. It is not changed.
     strengths : int or array-like, default=30
-        The values, or how many to spread from a penalty that leaves next to nothing of the weights
-        to one that hardly changes them.
+        The values, or how many to spread from a penalty that leaves next to nothing of the weights.
+        With an L1 part they end at a thousandth of that, and otherwise where the penalty hardly
+        changes the weights.
 
     Returns
     -------
@@ -71,42 +73,39 @@ def walk(
 
 
 def least_zeroing_l1(model: Any, X: Table, y: Any, sample_weight: Any = None) -> float:
-    """The penalty on the summed loss from which the L1 part keeps all weights at zero."""
-    return _scales(model, X, y, sample_weight)[0] / (getattr(model, "l1_ratio", 0) or 1)
+    """The penalty on the summed loss from which its L1 part keeps all weights at zero."""
+    design = _design(model, X, sample_weight)
+    weights = design.weights
+    if is_classifier(model):
+        classes, labels = read_labels("coefficient_path", y, len(weights))
+        Y = model._slope_per_error * (labels == np.arange(len(classes))[:, None])
+    else:
+        y = read_numbers("coefficient_path", y, len(weights), several=True)
+        Y = y.reshape(len(weights), -1).T
+    Y = Y - (Y @ weights / weights.sum())[:, None] * design.intercept
+    slope = np.abs(design.adjoint(design.X, Y * weights)[:, design.intercept :]).max()
+    return (float(slope) or 1.0) / (_l1_ratio(model) or 1.0)
 
 
-def _scales(model: Any, X: Table, y: Any, sample_weight: Any) -> tuple[float, float, float]:
-    """The loss's greatest slope and total curvature at zero weights, and the total weight."""
+def _l1_ratio(model: Any) -> float:
+    return 1.0 if getattr(model, "penalty", None) == "l1" else getattr(model, "l1_ratio", 0.0)
+
+
+def _design(model: Any, X: Table, sample_weight: Any) -> Design:
     probe = clone(model)
     with probe._training(X) as X:
-        design = probe._design(X, sample_weight)
-        weights = design.weights
-        if is_classifier(model):
-            classes, labels = read_labels("coefficient_path", y, len(weights))
-            Y = 1.0 * (labels == np.arange(len(classes))[:, None])
-        else:
-            Y = (
-                read_numbers("coefficient_path", y, len(weights), several=True)
-                .reshape(len(weights), -1)
-                .T
-            )
-        Y = Y - design.intercept * (Y @ weights / weights.sum())[:, None]
-        slope = np.abs(design.adjoint(design.X, Y * weights)[:, design.intercept :]).max()
-    return (
-        float(slope) or 1.0,
-        float(design.scatter[design.intercept :].sum()) or 1.0,
-        weights.sum(),
-    )
+        check_features(probe, X)
+        return probe._design(X, sample_weight)
 
 
 def _range(model: Any, X: Table, y: Any, sample_weight: Any, count: int) -> Vector:
-    slope, curvature, total = _scales(model, X, y, sample_weight)
-    l1_ratio = 1.0 if getattr(model, "penalty", None) == "l1" else getattr(model, "l1_ratio", 0)
-    penalties = (
-        slope / l1_ratio * np.geomspace(1, 1e-3, count)
-        if l1_ratio
-        else curvature * np.geomspace(10, 1e-5, count)
-    )
+    design = _design(model, X, sample_weight)
+    if _l1_ratio(model):
+        penalties = least_zeroing_l1(model, X, y, sample_weight) * np.geomspace(1, 1e-3, count)
+    else:
+        scatter = design.scatter[design.intercept :]
+        scatter = scatter[scatter > 0] if scatter.any() else np.ones(1)
+        penalties = np.geomspace(10 * scatter.sum(), 1e-5 * scatter.min(), count)
     if hasattr(model, "C"):
         return 1 / penalties
-    return penalties / total if model._averages_loss else penalties
+    return penalties / design.weights.sum() if model._averages_loss else penalties

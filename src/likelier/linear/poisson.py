@@ -9,12 +9,13 @@ from sklearn.metrics import d2_tweedie_score
 
 from likelier.core.base import fitting
 from likelier.core.checks import check_choice, check_integer, check_number
-from likelier.core.inputs import read_numbers
+from likelier.core.inputs import read_numbers, read_weights
 from likelier.core.progress import progress
 from likelier.core.types import Matrix, Table, Vector
 from likelier.linear.base import LinearRegressor
-from likelier.linear.evidence import read_clusters, repeats
+from likelier.linear.inference import read_clusters, repeats
 from likelier.linear.likelihood import LikelihoodModel
+from likelier.recipe.design import Design
 from likelier.recipe.losses import Poisson
 from likelier.recipe.objective import Objective
 from likelier.recipe.penalties import Penalty
@@ -26,7 +27,7 @@ class PoissonRegressor(LinearRegressor, LikelihoodModel):
     .. math:: \min_{w, b} \frac{1}{n} \sum_i
         -\log \text{Poisson}(y_i \mid e^{\langle w, x_i \rangle + b}) + \tfrac12 \alpha \|w\|^2
 
-    For rates, pass counts divided by exposures as `y`, and the exposures as `sample_weight`.
+    For rates, give `fit` an `exposure` for each count.
 
     Parameters
     ----------
@@ -82,8 +83,19 @@ class PoissonRegressor(LinearRegressor, LikelihoodModel):
         return tags
 
     @fitting
-    def fit(self, X: Table, y: Any, sample_weight: Any = None, clusters: Any = None) -> Self:
-        """Fit. `clusters` labels groups of rows whose errors may be related."""
+    def fit(
+        self,
+        X: Table,
+        y: Any,
+        sample_weight: Any = None,
+        clusters: Any = None,
+        exposure: Any = None,
+    ) -> Self:
+        """Fit. `clusters` labels groups of rows whose errors may be related.
+
+        `exposure` is how long, or how widely, each count was gathered. Predictions are then rates
+        for one unit of it.
+        """
         check_number("alpha", self.alpha, at_least=0)
         check_number("tol", self.tol, at_least=0)
         check_integer("max_iter", self.max_iter, at_least=1)
@@ -93,28 +105,23 @@ class PoissonRegressor(LinearRegressor, LikelihoodModel):
             self._training(X, unpenalised=not self.alpha) as X,
             progress("PoissonRegressor", 1, bool(self.verbose)) as advance,
         ):
-            design, y = (
-                self._design(X, sample_weight),
-                read_numbers(type(self).__name__, y, X.shape[0]),
-            )
-            if y.min() < 0:
-                raise ValueError(
-                    f"Counts cannot be negative, and y has {y.min()} in row {y.argmin()}."
-                )
-            if not design.weights @ y:
+            weights, y = read_weights(sample_weight, X.shape[0]), self._read_counts(y, X.shape[0])
+            exposure, counts = _read_exposure(exposure, len(y)), repeats(weights)
+            if not weights @ y:
                 raise ValueError("Every count is zero, so the rate has no finite logarithm.")
             groups = read_clusters(self.std_errors, clusters, len(y))
-            strength, counts = self.alpha * design.weights.sum(), repeats(design.weights)
-            objective = Objective(
-                design, y, Poisson(), Penalty.on_weights(X.shape[1], design.intercept, l2=strength)
+            design = Design(X, weights * exposure, self.fit_intercept)
+            penalty = Penalty.on_weights(
+                X.shape[1], design.intercept, l2=self.alpha * weights.sum()
             )
-            if strength:
+            objective = Objective(design, y / exposure, Poisson(), penalty)
+            if self.alpha:
                 self._refuse_robust_errors(clusters)
                 theta = self._fit_penalised(objective)
             else:
-                theta = self._fit_unpenalised(
-                    objective, counts, groups, self.std_errors == "robust"
-                )
+                saturated = weights @ (special.xlogy(y, y) - y - special.gammaln(y + 1))
+                is_robust = self.std_errors == "robust"
+                theta = self._fit_unpenalised(objective, counts, groups, is_robust, saturated)
             self._set_coefficients(design, theta, True)
             self._measure_dispersion(objective, theta, counts.sum())
             advance(1)
@@ -159,9 +166,17 @@ class PoissonRegressor(LinearRegressor, LikelihoodModel):
             notes = {**notes, "overdispersion": dispersion}
         self.uncertainty_ = replace(self.uncertainty_, notes=notes, noise=np.array([dispersion]))
 
-    def _log_likelihood(self, objective: Objective, loss: float) -> float:
-        y = objective.y
-        return (
-            float(objective.design.weights @ (special.xlogy(y, y) - y - special.gammaln(y + 1)))
-            - loss
+    def _read_counts(self, y: Any, n_rows: int) -> Vector:
+        y = read_numbers(type(self).__name__, y, n_rows)
+        if y.min() < 0:
+            raise ValueError(f"Counts cannot be negative, and y has {y.min()} in row {y.argmin()}.")
+        return y
+
+
+def _read_exposure(exposure: Any, n_rows: int) -> Vector:
+    values = np.ones(n_rows) if exposure is None else np.asarray(exposure, np.float64)
+    if values.shape != (n_rows,) or not (np.isfinite(values) & (values > 0)).all():
+        raise ValueError(
+            f"exposure must be a positive, finite number for each of the {n_rows} rows."
         )
+    return values

@@ -109,6 +109,8 @@ class Ridge(SquaredLossModel):
             self.statistics_ = self.uncertainty_ = None
         self._set_coefficients(design, theta, len(theta) == 1)
         self.n_iter_ = iterations
+        if not alphas.any():
+            self._report_collinearity(design)
         self.solver_ = "iterative" if self.positive or needs_iteration(design) else "direct"
         return self
 
@@ -221,10 +223,8 @@ class RidgeCV(SquaredLossModel):
             Y[:, 0] if Y.shape[1] == 1 else Y,
             **({} if weights is None else {"sample_weight": weights}),
         )
-        self.alpha_, self.best_score_ = (
-            float(search.best_params_["alpha"]),
-            float(search.best_score_),
-        )
+        self.alpha_ = float(search.best_params_["alpha"])
+        self.best_score_ = float(search.best_score_)
 
     def _leave_one_out(
         self, design: Design, Y: Matrix, alphas: Vector, is_weighted: bool
@@ -241,10 +241,8 @@ class RidgeCV(SquaredLossModel):
             results = errors**2 * weights[:, None, None] if keep else errors
         else:
             results = Y[:, :, None] - errors
-            scorer, options = (
-                check_scoring(self, self.scoring),
-                {"sample_weight": weights} if is_weighted else {},
-            )
+            scorer = check_scoring(self, self.scoring)
+            options = {"sample_weight": weights} if is_weighted else {}
             targets = range(Y.shape[1]) if per_target else [0 if Y.shape[1] == 1 else slice(None)]
             scores = np.array(
                 [

@@ -47,7 +47,7 @@ class Spectrum:
         """Parameters from `theta` for the design as it was given."""
         return theta if self.space is None else self.space.expand(theta)
 
-    def rss(self, alpha: float) -> Vector:
+    def rss(self, alpha: Array | float) -> Vector:
         """Each target's sum of squared residuals, without the penalty."""
         now, least = self.components(alpha), self.components(self._least)
         penalised = self._least_rss + (alpha - self._least) * (now * least).sum(axis=0)

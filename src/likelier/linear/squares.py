@@ -4,10 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from likelier.core.exceptions import CollinearityWarning, warn
 from likelier.core.inputs import read_numbers, read_weights
 from likelier.core.types import Matrix, Table, Vector
 from likelier.linear.base import NOT_IDENTIFIABLE, Predictive
-from likelier.linear.evidence import measures, normal_prior, repeats
+from likelier.linear.inference import measures, normal_prior
 from likelier.linear.uncertainty import Uncertainty
 from likelier.recipe.design import Design
 from likelier.recipe.dual_ridge import dual_ridge
@@ -36,7 +37,6 @@ class SquaredLossModel(Predictive):
     """Least squares with an L2 penalty that may be zero, by the method that suits the data."""
 
     statistics_: Triangle | None
-    #: The number of observations, their total weight, and the sum of the logs of their precisions.
     counts_: Vector
 
     def __sklearn_tags__(self) -> Any:
@@ -78,6 +78,16 @@ class SquaredLossModel(Predictive):
             design, NormalEquations(design, Y).triangle(ridge), count_observations(design.weights)
         ).theta, 1
 
+    def _report_collinearity(self, design: Design) -> None:
+        """For a fit without a penalty."""
+        if self.uncertainty_ is not None and self.uncertainty_.problems is not None:
+            self._warn_of_collinearity(self.uncertainty_.problems[0] != "")
+        elif design.n_terms > design.n_rows and not getattr(self, "positive", False):
+            message = (
+                "With more terms than rows the coefficients are not identifiable. Add a penalty."
+            )
+            warn(message, CollinearityWarning)
+
     def _solve_wide(self, design: Design, Y: Matrix, ridge: float) -> Matrix:
         if (theta := dual_ridge(design, Y, ridge)) is not None:
             return theta
@@ -92,17 +102,13 @@ class SquaredLossModel(Predictive):
             weights = read_weights(sample_weight, X.shape[0])
             if is_first:
                 design = Design(X, weights, self.fit_intercept)
-                triangle, counts = (
-                    NormalEquations(design, Y).triangle(ridge),
-                    count_observations(weights),
-                )
+                triangle = NormalEquations(design, Y).triangle(ridge)
+                counts = count_observations(weights)
             else:
                 before = self._continuable(ridge, Y)
                 design = Design(X, weights, self.fit_intercept, before.origin)
-                triangle, counts = (
-                    before.with_rows(design, Y),
-                    self.counts_ + count_observations(weights),
-                )
+                triangle = before.with_rows(design, Y)
+                counts = self.counts_ + count_observations(weights)
             self._set_coefficients(design, self._adopt(design, triangle, counts).theta, is_flat)
         return self
 
@@ -119,7 +125,8 @@ class SquaredLossModel(Predictive):
     def _adopt(self, design: Design, triangle: Triangle, counts: Vector) -> Solution:
         """Solve, and keep the factor and the distribution of the parameters."""
         self.statistics_, self.counts_ = triangle, counts
-        solution, (n, total, log_precision) = triangle.solve(), counts
+        solution, (n_rows, total, n_fractional, log_weight) = triangle.solve(), counts
+        n, log_precision = (n_rows, log_weight) if n_fractional else (total, 0.0)  # as `repeats`
         rank, problems = solution.root.shape[1], None
         if triangle.ridge:
             dof = n - design.intercept
@@ -170,6 +177,15 @@ class SquaredLossModel(Predictive):
 
 
 def count_observations(weights: Vector) -> Vector:
-    counts = repeats(weights)
-    log_precision = 0.0 if counts is weights else np.log(weights[weights > 0]).sum()
-    return np.array([counts.sum(), weights.sum(), log_precision])
+    """Sums that add over batches: rows that count, weight, fractional weights, and log weight."""
+    if weights.min() == weights.max() == 1:
+        return np.array([len(weights), len(weights), 0.0, 0.0])
+    positive = weights[weights > 0]
+    return np.array(
+        [
+            len(positive),
+            positive.sum(),
+            (positive != np.rint(positive)).sum(),
+            np.log(positive).sum(),
+        ]
+    )

@@ -58,6 +58,8 @@ class LinearSVC(LinearClassifier):
     n_iter_ : int
     """
 
+    _slope_per_error = 4.0
+
     def __init__(
         self,
         penalty: str = "l2",

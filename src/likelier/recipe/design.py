@@ -235,9 +235,7 @@ def _sampled_origin(X: Matrix, weights: Vector) -> tuple[Vector, bool]:
         spaced_rows(X) if spaced_rows(weights).all() else X[spaced_rows(np.flatnonzero(weights))]
     )
     deviations = sample - sample[0]  # so that a constant column becomes exactly zero
-    origin, spread = (
-        sample[0] + deviations.sum(axis=0) / len(sample),
-        np.abs(deviations).max(axis=0),
-    )
+    origin = sample[0] + deviations.sum(axis=0) / len(sample)
+    spread = np.abs(deviations).max(axis=0)
     # A column that is constant in the sample is most likely an indicator.
     return origin, bool((np.abs(origin) > _NEAR * (spread + (spread == 0))).any())

@@ -21,8 +21,10 @@ from likelier.recipe.design import Design, NotFiniteError
 # limit that is too few to matter; up to the second, a pass over the residuals wins them back.
 # A ridge, whose estimates are biased by design, is allowed more.
 _REFINE_CONDITION, _MAX_CONDITION, _RIDGE_ALLOWANCE = 50, 2e3, 25
+_GRAM_LIMIT = 3e6
 #: Singular values of the centred, scaled columns under this share of the largest count as zero.
 RANK_TOLERANCE = 1e-12
+_INPUT_ROUNDING = 2.0**-52
 
 
 class Solution(NamedTuple):
@@ -66,24 +68,26 @@ class Triangle:
     def solve(self) -> Solution:
         """Where columns are collinear, the solution that is shortest in standardised columns."""
         R, lead, rss = self.R, int(self.intercept), self.rss
-        if self.ridge or condition(R) < 1e-3 / RANK_TOLERANCE:
+        # Far from zero, a column's own rounding may be more than the tolerance.
+        rounding = _INPUT_ROUNDING * np.abs(self.origin * R[0, 0])
+        # The first row of R takes out the mean, so the rest is the factor of centred columns.
+        centred, target = R[lead:, lead:], self.projected[lead:]
+        scale = np.sqrt((centred * centred).sum(axis=0))
+        if self.ridge or (1e3 * (RANK_TOLERANCE * scale + rounding) < scale / condition(R)).all():
             root, null = lapack.dtrtri(R)[0], np.empty((len(R), 0))
             theta = lapack.dtrtrs(R, self.projected)[0]
         else:
-            # The first row of R takes out the mean, so the rest is the factor of centred columns.
-            centred, target = R[lead:, lead:], self.projected[lead:]
-            scale = np.linalg.norm(centred, axis=0)
-            is_flat = scale <= RANK_TOLERANCE * np.linalg.norm(R[:, lead:], axis=0)
+            is_flat = scale <= RANK_TOLERANCE * np.linalg.norm(R[:, lead:], axis=0) + rounding
             scale[is_flat] = 1.0
             left, values, right = linalg.svd(centred * ~is_flat / scale)
-            rank = np.count_nonzero(values > RANK_TOLERANCE * values[0])
-            right[rank:][np.abs(right[rank:]) < 1e-7] = 0.0
-            root, null = (
-                (right[:rank] * ~is_flat / scale).T / values[:rank],
-                (right[rank:] / scale).T,
+            noise = RANK_TOLERANCE * values[0] + np.abs(right) @ (rounding * ~is_flat / scale)
+            kept = values > noise
+            unseen = right[~kept] * (
+                np.abs(right[~kept]) > np.clip(30 * noise[~kept, None], 1e-7, 1e-2)
             )
-            theta = root @ (left[:, :rank].T @ target)
-            rss = rss + ((left[:, rank:].T @ target) ** 2).sum(axis=0)
+            root, null = (right[kept] * ~is_flat / scale).T / values[kept], (unseen / scale).T
+            theta = root @ (left[:, kept].T @ target)
+            rss = rss + ((left[:, ~kept].T @ target) ** 2).sum(axis=0)
             if lead:
                 mean = R[0, 1:] / R[0, 0]
                 theta = np.vstack([self.projected[0] / R[0, 0] - mean @ theta, theta])
@@ -146,6 +150,13 @@ class NormalEquations:
         correction = lapack.dtrtrs(R, (pull - theta * penalty).T, trans=1)[0]
         rss = squares + theta**2 @ penalty - (correction**2).sum(axis=0)
         return projected + correction, np.maximum(rss, 0.0)
+
+
+def is_beyond_gram(design: Design) -> bool:
+    """Whether some columns differ, but by less than their Gram matrix can resolve."""
+    triangle = NormalEquations(design, np.empty((design.n_rows, 0))).triangle(0.0)
+    standardised = np.linalg.norm(triangle.R, axis=0)[:, None] * triangle.solve().root
+    return bool(np.abs(standardised).max(initial=0) > _GRAM_LIMIT)
 
 
 def condition(R: Matrix) -> float:

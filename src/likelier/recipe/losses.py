@@ -32,6 +32,10 @@ class Loss(ABC):
         """Good scores for a model that knows nothing of the rows."""
         return np.zeros(self.n_outputs)
 
+    def base_curvature(self, y: Array, weights: Vector) -> float:
+        """The curvature at those scores."""
+        return float(self(self.constant(y, weights)[:, None], y[:1]).curvature.mean())
+
 
 class Squared(Loss):
     """(score - y)² / 2."""

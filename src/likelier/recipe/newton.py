@@ -81,13 +81,11 @@ def minimise(
 
         if renew:
             solve, iterations, age = _preconditioner(objective, after), iterations + 1, 0
-        if after.hessian is not None:
+        if after.hessian is not None and objective.has_exact_hessian:
             history.clear()
         else:
-            moved, turned = (
-                (after.theta - point.theta).ravel(),
-                (after.gradient - point.gradient).ravel(),
-            )
+            moved = (after.theta - point.theta).ravel()
+            turned = (after.gradient - point.gradient).ravel()
             if (bend := float(moved @ turned)) > 0:
                 history.append((moved, turned, 1 / bend))
         point, previous = after, promise

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -43,6 +43,8 @@ class Objective:
     y: Array
     loss: Loss
     penalty: Penalty
+    #: Whether `at` gives the true Hessian, and not just a matrix to steer by.
+    has_exact_hessian: ClassVar[bool] = True
 
     @property
     def n_parameters(self) -> int:
@@ -54,6 +56,9 @@ class Objective:
         if self.design.intercept:
             theta[:, 0] = self.loss.constant(self.y, self.design.weights)
         return theta
+
+    def cost(self, theta: Matrix) -> float:
+        return self.at(theta).value + self.penalty.corners(theta)
 
     def first(self, theta: Matrix, hessian: bool = False) -> Point:
         """`at`, for a point at which only bad data could give anything but finite numbers."""

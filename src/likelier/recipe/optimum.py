@@ -13,9 +13,8 @@ from likelier.recipe.row_space import RowSpace
 # Hessians are used from the start up to the first number of parameters, and up to the second if
 # there are as many rows. Up to the third they are turned to if progress without them is slow.
 _ALWAYS_HESSIAN, _TALL_HESSIAN, MAX_HESSIAN = 256, 640, 4000
-_MAX_REDUCED_ROWS = (
-    2500  # beyond this, the rows' inner products cost more than the passes they save
-)
+# Beyond this, the rows' inner products cost more than the passes that they save.
+_MAX_REDUCED_ROWS = 2500
 
 
 def find_optimum(objective: Objective, theta: Matrix, tol: float, max_iter: int) -> Minimum:

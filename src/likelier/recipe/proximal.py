@@ -9,6 +9,8 @@ import numpy as np
 from likelier.core.checks import check_memory
 from likelier.core.types import Matrix
 from likelier.recipe.column_descent import descend_columns
+from likelier.recipe.least_squares import is_beyond_gram
+from likelier.recipe.newton import cholesky
 from likelier.recipe.objective import Minimum, Objective, Point
 from likelier.recipe.quadratic import minimise_quadratic
 
@@ -16,17 +18,21 @@ _ALL_AT_ONCE = 128  # parameters
 _FIRST_WORKING_SET = 192
 _MAX_FALLBACK = 4000
 _INNER_SHARE = 1e-4
+_MIN_PIVOT = 1e-10
 _MAX_HALVINGS = 40
 
 
 def minimise_sparse(objective: Objective, theta: Matrix, tol: float, max_iter: int) -> Minimum:
     """Stop when no step can gain more than `tol`² of the cost."""
-    design, penalty = objective.design, objective.penalty
-    theta = np.maximum(theta, penalty.floor)
-    if objective.n_parameters <= _ALL_AT_ONCE:
-        return _proximal_newton(objective, theta, tol, max_iter)
+    theta = np.maximum(theta, objective.penalty.floor)
+    if objective.n_parameters > _ALL_AT_ONCE:
+        return _working_sets(objective, theta, tol, max_iter)
+    return _proximal_newton(objective, theta, tol, max_iter)
 
-    iterations, is_solved = 0, False
+
+def _working_sets(objective: Objective, theta: Matrix, tol: float, max_iter: int) -> Minimum:
+    design, penalty = objective.design, objective.penalty
+    iterations, is_solved, terms = 0, False, np.empty(0, np.intp)
     while True:
         point = objective.first(theta)
         # What a term at zero would gain, alone, by moving.
@@ -35,7 +41,7 @@ def minimise_sparse(objective: Objective, theta: Matrix, tol: float, max_iter: i
         kept[: design.intercept] = True
         bend = point.mean_curvature * design.scatter + penalty.l2
         gain = np.maximum(force, 0).max(axis=0) ** 2 / np.where(bend > 0, bend, np.inf) * ~kept
-        is_complete = gain.sum() <= tol**2 * point.value / 100
+        is_complete = np.delete(gain, terms).sum() <= tol**4 * point.value
         if (is_complete and is_solved) or iterations >= max_iter:
             return Minimum(theta, point, iterations, is_complete and is_solved)
 
@@ -55,6 +61,8 @@ def minimise_sparse(objective: Objective, theta: Matrix, tol: float, max_iter: i
         theta = np.zeros_like(theta)
         theta[:, terms] = part.theta
         iterations, is_solved = iterations + part.iterations, part.converged and not is_rough
+        if not (part.converged or is_rough) and is_complete:  # the same set would fail again
+            return Minimum(theta, objective.at(theta), iterations, False)
 
 
 def _proximal_newton(objective: Objective, theta: Matrix, tol: float, max_iter: int) -> Minimum:
@@ -78,12 +86,23 @@ def _proximal_newton(objective: Objective, theta: Matrix, tol: float, max_iter: 
         if by_columns and not is_settled and size <= _MAX_FALLBACK:  # the columns are too alike
             by_columns, point = False, _with_hessian(objective, point.theta)
         elif (objective.loss.is_quadratic and not by_columns) or promise <= small:
-            return Minimum(end.theta, end, iteration, is_settled)
+            return Minimum(end.theta, end, iteration, is_settled and _is_resolved(objective, end))
         elif (after := _line_search(objective, point, step, cost, promise)) is None:
             return Minimum(point.theta, point, iteration, promise <= 1e4 * small)
         else:
             point = after
     return Minimum(point.theta, point, max_iter, False)
+
+
+def _is_resolved(objective: Objective, point: Point) -> bool:
+    """Whether the Hessian has the digits to tell the terms that are in use apart."""
+    is_used = (point.theta[0] != 0) | (np.arange(point.theta.shape[1]) < objective.design.intercept)
+    terms = np.flatnonzero(is_used)
+    if point.hessian is None or len(point.theta) > 1 or not 1 < len(terms) <= _ALL_AT_ONCE:
+        return True
+    block = point.hessian[terms][:, terms]
+    is_clear = (cholesky(block).diagonal() ** 2 > _MIN_PIVOT * block.diagonal()).all()
+    return bool(is_clear) or not is_beyond_gram(objective.on_terms(terms).design)
 
 
 def _with_hessian(objective: Objective, theta: Matrix) -> Point:

@@ -14,6 +14,8 @@ from likelier.recipe.newton import cholesky
 
 _MAX_ROUNDS = 500
 _MAX_DROPS = 8
+_MAX_IDLE = 3
+_MAX_REFINEMENTS = 30
 _CHEAP_SYSTEM = 200
 
 
@@ -24,14 +26,18 @@ def minimise_quadratic(
 
     `gradient` is the quadratic's at `start`. A gain under `small` counts as none.
     """
-    x, slope, is_solved = start.copy(), gradient.copy(), False
+    x, slope, is_solved, n_idle = start.copy(), gradient.copy(), False, 0
     for _ in range(_MAX_ROUNDS):
         checkpoint()
-        size = int(np.count_nonzero(x))
+        size, signs = int(np.count_nonzero(x)), np.sign(x)
         limit = max(20, size // 4)
         sweeps = _sweep(hessian, slope, x, l1, floor, small, limit)
+        # An entry that gains next to nothing alone may gain much together with those like it.
+        # But at a tie, rounding alone moves it in and out.
+        n_idle = n_idle + 1 if sweeps == 1 and is_solved else 0
+        is_exact = n_idle > (0 if (signs == np.sign(x)).all() else _MAX_IDLE)
         # A large system is not worth solving if the sweeps alone have settled quickly.
-        if (sweeps == 1 and is_solved) or (size > _CHEAP_SYSTEM and sweeps <= limit // 2):
+        if is_exact or (size > _CHEAP_SYSTEM and sweeps <= limit // 2):
             return x, slope, True
         if sweeps <= limit or np.count_nonzero(x) <= max(2 * size, _CHEAP_SYSTEM):
             is_solved = any(_solve_support(hessian, slope, x, l1, floor) for _ in range(_MAX_DROPS))
@@ -46,8 +52,15 @@ def _solve_support(hessian: Matrix, slope: Vector, x: Vector, l1: Vector, floor:
         return True
     rows, present = hessian[support], x[support]
     block = rows[:, support]
-    block.flat[:: len(block) + 1] *= 1 + 1e-13  # the support may have more entries than the rank
-    move = -lapack.dpotrs(cholesky(block), slope[support] + l1[support] * np.sign(present))[0]
+    # The support may have more entries than the rank, so the factor is damped and the move refined.
+    factor = cholesky(block + np.diag(1e-13 * block.diagonal()))
+    pull, move = -(slope[support] + l1[support] * np.sign(present)), np.zeros(len(support))
+    for _ in range(_MAX_REFINEMENTS):
+        left = pull - block @ move
+        correction = lapack.dpotrs(factor, left)[0]
+        move += correction
+        if correction @ left <= 1e-12 * (move @ pull):
+            break
     crossing = np.flatnonzero(has_corner[support] & (present * (present + move) < 0))
     if len(crossing):
         first = crossing[np.argmax(present[crossing] / move[crossing])]

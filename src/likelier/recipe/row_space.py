@@ -49,12 +49,10 @@ class RowSpace:
             rows = as_dense(rows) - shift
             left, values, right = linalg.svd(rows, full_matrices=False, check_finite=False)
             rank = max(1, int(np.count_nonzero(values > 1e-14 * values[0])))
-            features, rows, shift, mixing = (
-                left[:, :rank] * values[:rank],
-                right[:rank],
-                0 * shift,
-                np.eye(rank),
-            )
+            features = left[:, :rank] * values[:rank]
+            rows = right[:rank]
+            shift = 0 * shift
+            mixing = np.eye(rank)
         reduced = Design(
             np.ascontiguousarray(features), design.weights, design.intercept, np.zeros(rank)
         )

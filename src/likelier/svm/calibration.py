@@ -75,11 +75,9 @@ def calibrate(
 
 def _platt(values: Vector, is_positive: Vector, weights: Vector) -> tuple[float, float]:
     """A logistic regression on one column, by damped Newton steps."""
-    weights, n_positive, n_negative = (
-        weights / weights.mean(),
-        is_positive.sum(),
-        (~is_positive).sum(),
-    )
+    weights = weights / weights.mean()
+    n_positive = is_positive.sum()
+    n_negative = (~is_positive).sum()
     # Laplace's rule as the targets keeps the fit finite when the values separate the classes.
     target = np.where(is_positive, (n_positive + 1) / (n_positive + 2), 1 / (n_negative + 2))
     centre, spread = values.mean(), values.std() or 1.0

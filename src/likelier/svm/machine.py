@@ -1,6 +1,5 @@
 """What the support vector classifier and regressor share."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from likelier.core.base import Estimator, derived
 from likelier.core.checks import check_choice, check_integer, check_number
+from likelier.core.exceptions import warn
 from likelier.core.inputs import as_dense
 from likelier.core.types import Data, Index, Matrix, Vector
 from likelier.kernels.expansion import Expansion
@@ -74,11 +74,10 @@ class KernelMachine(Estimator):
                 else "The kernel's values or C are too large for float64 to reach it. "
                 "Scale the columns (likelier.TableEncoder does), lower C, or raise tol."
             )
-            warnings.warn(
+            warn(
                 f"{type(self).__name__} stopped after {worst.iterations:,} iterations with an "
                 f"optimality gap of {worst.gap:.2g}, above the tolerance {tol:.2g}. " + remedy,
                 ConvergenceWarning,
-                stacklevel=4,
             )
 
     def _output_weights(self, dual: Matrix) -> Any:

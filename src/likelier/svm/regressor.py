@@ -86,10 +86,8 @@ class SVR(Regressor, KernelMachine):
         check_number("C", self.C, above=0)
         check_number("epsilon", self.epsilon, at_least=0)
         X = self._fit_features(X)
-        y, weights = (
-            read_numbers(type(self).__name__, y, X.shape[0]),
-            read_weights(sample_weight, X.shape[0]),
-        )
+        y = read_numbers(type(self).__name__, y, X.shape[0])
+        weights = read_weights(sample_weight, X.shape[0])
         self._fit_kernel(X, weights)
 
         target = moments(y[:, None], weights)

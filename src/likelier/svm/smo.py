@@ -205,10 +205,8 @@ def _iterate(
                 curvature = (own + load(work, diagonals + k)) - 2.0 * load(rows, row_i + k)
                 benefit = slope * slope / where(curvature > least, curvature, least)
                 benefit = where(slope > 0.0, benefit, -1.0)
-                place, best = (
-                    where(benefit > best, here, place),
-                    where(benefit > best, benefit, best),
-                )
+                place = where(benefit > best, here, place)
+                best = where(benefit > best, benefit, best)
                 here += lanes
             if not largest(gap) > tol:
                 break

@@ -1,0 +1,54 @@
+"""Files that a release wrote keep opening, whole, and give the outputs that they gave then.
+
+`format_1/` is never rewritten. Running this module with `python -m` adds the classes that it lacks.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone, is_classifier
+from sklearn.pipeline import make_pipeline
+
+import likelier as lk
+from tests.contract.subjects import CLASSES, INSTANCES, assert_same, outputs
+
+FOLDER = Path(__file__).parent / "format_1"
+
+ROWS = np.arange(30)
+TABLE = pd.DataFrame(
+    {"x": ROWS * 7 % 11 / 4, "z": ROWS % 4 - 1.5, "g": np.array(list("abc"))[ROWS // 2 % 3]}
+)
+TARGET = ROWS * 5 % 7 + ROWS * 7 % 11 // 4
+
+
+def record(model):
+    found = outputs(model, TABLE)
+    if getattr(model, "uncertainty_", None) is not None:
+        found["summary"] = model.summary().to_numpy()
+    if hasattr(model, "partial_fit"):
+        found["continued"] = model.partial_fit(TABLE[:9], TARGET[:9]).predict(TABLE)
+    return {name: values[:6].tolist() for name, values in found.items()}
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.lk")), ids=lambda path: path.stem)
+def test_a_released_file_gives_its_outputs(path):
+    assert_same(record(lk.load(path)), json.loads(path.with_suffix(".json").read_text()))
+
+
+def test_every_exported_class_has_a_file():
+    assert {cls.__name__ for cls in CLASSES} <= {
+        path.stem.split("-")[0] for path in FOLDER.glob("*.lk")
+    }
+
+
+if __name__ == "__main__":
+    for model in [*INSTANCES, make_pipeline(lk.TableEncoder(), lk.SVR())]:
+        name = type(model).__name__
+        variants = [each for each in INSTANCES if type(each) is type(model)] or [model]
+        path = FOLDER / f"{name}-{variants.index(model)}.lk"
+        if not path.exists():
+            lk.save(clone(model).fit(TABLE, TARGET % 3 if is_classifier(model) else TARGET), path)
+            path.with_suffix(".json").write_text(json.dumps(record(lk.load(path))) + "\n")
