@@ -23,9 +23,8 @@ class Summary(pd.DataFrame):
 
     def __repr__(self) -> str:
         """Every column: pandas would leave out the middle ones, which here are the interval."""
-        return "\n".join(
-            [*self._heading(), self.to_string(float_format="{:.5g}".format, max_rows=_MAX_ROWS)]
-        )
+        table = self.to_string(float_format="{:.5g}".format, max_rows=_MAX_ROWS)
+        return "\n".join([*self._heading(), table])
 
     def _repr_html_(self) -> str:
         return (
