@@ -34,6 +34,7 @@ def fold(
     *aligned: Any,
     cells: int = _BLOCK_CELLS,
     size: int = 0,
+    is_costly: bool = False,
 ) -> Summary:
     """Merge `summarise(X[block], *(a[block] for a in aligned))` over blocks of about `cells` cells.
 
@@ -41,6 +42,8 @@ def fold(
     the order of merging depend on the shape of `X` alone, so the result is the same on any number
     of threads. Only if a summary's `size`, in numbers, is too large to hold many do they follow the
     number of threads, which changes the rounding.
+
+    `is_costly` says that even one block is worth a thread.
     """
     n_rows = X.shape[0]
     parts = blocks(n_rows, cells * n_rows // max(X.size, 1))
@@ -58,5 +61,7 @@ def fold(
         return summarise(*(array[part] for array in (X, *aligned)))
 
     n_runs = min(_MAX_RUNS, max(_HELD_NUMBERS // max(size, 1), thread_count()))
-    length = max(_MIN_CELLS_PER_RUN // max(cells, size, 1), -(-len(parts) // n_runs))
+    length = max(
+        0 if is_costly else _MIN_CELLS_PER_RUN // max(cells, size, 1), -(-len(parts) // n_runs)
+    )
     return reduce(merge, parallel_map(fold_run, blocks(len(parts), length)))

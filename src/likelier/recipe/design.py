@@ -90,7 +90,12 @@ class Design:
         return self._changed(X=self.X[index], weights=weights)
 
     def of_columns(self, index: Index) -> Self:
-        X = self.by_column[:, index].tocsr() if self.is_sparse else self.X.take(index, axis=1)
+        if self.is_sparse:
+            X = self.by_column[:, index].tocsr()
+        else:
+            X = np.empty((self.n_rows, len(index)))
+            parts = blocks(self.n_rows, _STAGE_CELLS // max(len(index), 1))
+            parallel_map(lambda part: self.X[part].take(index, 1, X[part], "clip"), parts)
         return self._changed(X=X, origin=self.origin[index], rest=self.rest[index])
 
     def in_basis(self, basis: Matrix) -> Self:
@@ -116,7 +121,9 @@ class Design:
             return weights
         return np.column_stack([intercepts + weights @ self.origin, weights])
 
-    def sum(self, summarise: Callable[..., tuple], *aligned: Any, size: int = 0) -> Sums:
+    def sum(
+        self, summarise: Callable[..., tuple], *aligned: Any, size: int = 0, n_outputs: int = 1
+    ) -> Sums:
         """The sum of `summarise(block, weights, *aligned)` over blocks, of `size` numbers."""
 
         def part(*block: Any) -> Sums:
@@ -124,13 +131,18 @@ class Design:
                 return Sums(summarise(*block))
 
         if not self.is_sparse:
+            # Each output takes a few temporaries, which should stay in cache beside the block.
+            width = self.X.shape[1]
+            n_rows = max(
+                _BLOCK_CELLS // (width + 6 * n_outputs),
+                2 * size // width if size > _BLOCK_CELLS else 0,
+                _MIN_BLOCK_ROWS,
+            )
+            n_blocks = -(-self.n_rows // n_rows)
+            n_blocks += n_blocks % 2 * (n_blocks > 1)  # an even count shares out better
+            cells = -(-self.n_rows // n_blocks) * width
             return fold(
-                part,
-                self.X,
-                self.weights,
-                *aligned,
-                cells=max(_BLOCK_CELLS, 2 * size, _MIN_BLOCK_ROWS * self.X.shape[1]),
-                size=size,
+                part, self.X, self.weights, *aligned, cells=cells, size=size, is_costly=True
             )
         arrays = self.weights, *aligned
         parts = parallel_map(lambda p: part(p[1], *(a[p[0]] for a in arrays)), self._sparse_blocks)
@@ -144,7 +156,7 @@ class Design:
         slopes = theta[:, self.intercept :]
         if self.is_sparse:
             scores = np.ascontiguousarray((block @ slopes.T).T)
-        elif slopes.size > 256 and np.count_nonzero(slopes) < slopes.shape[1] / 24:
+        elif np.count_nonzero(slopes) < slopes.shape[1] / 24:
             used = np.flatnonzero(slopes.any(axis=0))
             scores = slopes[:, used] @ block.take(used, axis=1).T
         else:

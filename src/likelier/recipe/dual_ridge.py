@@ -9,12 +9,14 @@ from scipy.linalg import lapack
 
 from likelier.core.checks import check_memory
 from likelier.core.fold import Sums, fold
+from likelier.core.threads import thread_count
 from likelier.core.types import Matrix, Vector
 from likelier.recipe.design import Design
 
 _MAX_REFINEMENTS = 6
 _ACCURACY = 1e-10
 _MIN_PIVOT = 1e-4
+_MAX_CELLS = 2**23
 
 
 @np.errstate(all="ignore")
@@ -60,7 +62,8 @@ def _factor(design: Design, roots: Vector, ridge: float) -> Matrix | None:
         part = np.subtract(columns.T, origin, out=np.empty(columns.T.shape, np.float32))
         return Sums([part @ part.T])
 
-    (products,) = fold(square, design.X.T, design.origin, cells=max(2**18, size), size=size)
+    cells = max(2**18, size, min(design.X.size // thread_count() + design.n_rows, _MAX_CELLS))
+    (products,) = fold(square, design.X.T, design.origin, cells=cells, size=size)
     single = roots.astype(np.float32)
     products *= single * single[:, None]
     if design.intercept:  # since the shares sum to zero, this changes only the conditioning

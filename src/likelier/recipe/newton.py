@@ -20,7 +20,7 @@ Solve = Callable[[Vector], Vector]
 
 STEPS_PER_DIAGONAL = 50
 _MEMORY = 12
-_SAMPLE_ROWS_PER_PARAMETER, _MIN_SAMPLE = 60, 8000
+_SAMPLE_ROWS_PER_TERM, _SAMPLE_ROWS_PER_PARAMETER, _MIN_SAMPLE = 60, 6, 8000
 _MAX_HALVINGS = 60
 
 
@@ -64,8 +64,12 @@ def minimise(
             return Minimum(point.theta - step, point, iterations, True)
 
         age += 1
-        is_nearly_done = use_hessian and promise * min(promise / previous or 1.0, 1.0) <= small
-        renew = age >= patience or is_nearly_done
+        rate = min(promise / previous or 1.0, 1.0)
+        is_overdue = age >= patience and (
+            promise * rate ** (patience / 2) > small or age + 1 >= 2 * patience
+        )
+        # The last Hessian is timed to be the one that confirms the optimum.
+        renew = is_overdue or (use_hessian and promise * rate <= small)
         if renew and iterations >= max_iter:
             return Minimum(point.theta, point, iterations, False)
         after, is_whole = _line_search(objective, point, step, promise, renew and use_hessian)
@@ -168,14 +172,16 @@ def steps_per_hessian(objective: Objective) -> int:
 
 def _from_a_sample(objective: Objective, theta: Matrix) -> tuple[Matrix, Solve | None]:
     """A better start than `theta` and a Hessian near it, if a sample of the rows can give them."""
+    design = objective.design
     size = max(
+        _SAMPLE_ROWS_PER_TERM * design.n_terms,
         _SAMPLE_ROWS_PER_PARAMETER * objective.n_parameters,
-        _MIN_SAMPLE,
-        objective.design.n_rows // 24,
+        _MIN_SAMPLE // objective.loss.n_outputs,
+        design.n_rows // 24,
     )
-    if 6 * size > objective.design.n_rows or objective.design.basis is not None:
+    if 5 * size > design.n_rows or design.basis is not None:
         return theta, None
-    rows = np.sort(np.random.default_rng(0).integers(objective.design.n_rows, size=size))
+    rows = np.sort(np.random.default_rng(0).integers(design.n_rows, size=size))
     sample = objective.on_rows(rows)
     if not sample.design.weights.any():
         return theta, None

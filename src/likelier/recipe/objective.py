@@ -87,7 +87,9 @@ class Objective:
             )
 
         size = self.n_parameters ** (2 if hessian else 1)
-        value, gradient, bend, total, second = design.sum(summarise, self.y, size=size)
+        value, gradient, bend, total, second = design.sum(
+            summarise, self.y, size=size, n_outputs=len(theta)
+        )
         if hessian:
             second = np.ascontiguousarray(second)
             second.flat[:: len(second) + 1] += np.tile(l2, len(theta))

@@ -102,7 +102,10 @@ def _is_resolved(objective: Objective, point: Point) -> bool:
         return True
     block = point.hessian[terms][:, terms]
     is_clear = (cholesky(block).diagonal() ** 2 > _MIN_PIVOT * block.diagonal()).all()
-    return bool(is_clear) or not is_beyond_gram(objective.on_terms(terms).design)
+    if is_clear:
+        return True
+    sample = np.arange(0, objective.design.n_rows, max(1, objective.design.n_rows // 1000))
+    return not is_beyond_gram(objective.on_rows(sample).on_terms(terms).design)
 
 
 def _with_hessian(objective: Objective, theta: Matrix) -> Point:
