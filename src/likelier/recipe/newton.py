@@ -22,6 +22,7 @@ STEPS_PER_DIAGONAL = 50
 _MEMORY = 12
 _SAMPLE_ROWS_PER_TERM, _SAMPLE_ROWS_PER_PARAMETER, _MIN_SAMPLE = 60, 6, 8000
 _MAX_HALVINGS = 60
+_COSTLY, _NEAR = 4, 100  # a Hessian worth more passes than the first is not repeated for so little
 
 
 def minimise(
@@ -60,6 +61,8 @@ def minimise(
         has_levelled = values[max(len(values) * 3 // 4 - 1, 0)] - point.value <= 10 * small
         is_trusted = point.hessian is not None if use_hessian else has_levelled
         step = step.reshape(theta.shape)
+        if point.hessian is not None and patience > _COSTLY and absolute is None:
+            small *= _NEAR  # the step about to be taken gains all but a sliver of this
         if promise <= 0 or (promise <= small and is_trusted):
             return Minimum(point.theta - step, point, iterations, True)
 
