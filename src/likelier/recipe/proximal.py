@@ -117,8 +117,13 @@ def _with_hessian(objective: Objective, theta: Matrix) -> Point:
 def _model_minimum(objective: Objective, point: Point, small: float) -> tuple[Point, bool]:
     """The minimum of the quadratic model at `point`, with the model's value and gradient there."""
     l1, _, floor = np.tile(objective.penalty, len(point.theta))
+    hessian = point.matrix
+    if objective.loss.is_coupled and objective.design.intercept:
+        # Moving all intercepts together changes nothing, so rounding alone would drive them off.
+        hessian, intercepts = hessian.copy(), slice(None, None, objective.design.n_terms)
+        hessian[intercepts, intercepts] += hessian.diagonal()[intercepts].mean()
     *found, is_exact = minimise_quadratic(
-        point.matrix, point.gradient.ravel(), point.theta.ravel(), l1, floor, small
+        hessian, point.gradient.ravel(), point.theta.ravel(), l1, floor, small
     )
     theta, gradient = np.reshape(found, (2, *point.theta.shape))
     value = point.value + np.vdot(point.gradient + gradient, theta - point.theta) / 2
