@@ -28,7 +28,7 @@ class Candidate:
     task: str
     estimator: Any
     #: The settings to try on encoded rows and their targets, simplest first: a tie keeps the first.
-    grid: Callable[[Matrix, Array], list[dict[str, Any]]] = lambda X, y: [{}]
+    grid: Callable[[Matrix, Array], list[dict[str, Any]]] | None = None
     #: Parameters that are set only after tuning, because they cost time and change no ranking.
     finish: Mapping[str, Any] = field(default_factory=dict)
     encoder: TableEncoder = field(

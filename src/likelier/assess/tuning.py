@@ -18,9 +18,10 @@ _MAX_ROWS = 6000
 
 def tune(candidate: Candidate, task: Task, X: Table, y: Array, seed: int) -> Pipeline:
     """An unfitted pipeline of the candidate's encoder and its estimator at the best setting."""
-    encoded = clone(candidate.encoder).set_output(transform="default").fit_transform(X)
-    grid = candidate.grid(encoded, y)
-    best = grid[0] if len(grid) == 1 else _search(candidate, task, encoded, y, grid, seed)
+    best: dict[str, Any] = {}
+    if candidate.grid is not None:
+        encoded = clone(candidate.encoder).set_output(transform="default").fit_transform(X)
+        best = _search(candidate, task, encoded, y, candidate.grid(encoded, y), seed)
     estimator = clone(candidate.estimator).set_params(**best, **candidate.finish)
     if "random_state" in estimator.get_params():
         estimator.set_params(random_state=seed)

@@ -4,13 +4,14 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, Self, TypeVar, cast
 
+import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.inputs import read_features
 from likelier.core.schema import Coding
 from likelier.core.threads import serial_blas, using
-from likelier.core.types import Data, Table
+from likelier.core.types import Array, Data, Table
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 
@@ -46,6 +47,12 @@ class Estimator(BaseEstimator):
 
 class Classifier(ClassifierMixin, Estimator):
     """An estimator of classes."""
+
+    def _winners(self, scores: Array) -> Array:
+        """Each row's class. Two classes share one score, which is positive for the second."""
+        if scores.size == len(scores):
+            return self.classes_[(scores.ravel() > 0).astype(np.intp)]
+        return self.classes_[scores.argmax(axis=1)]
 
 
 class Regressor(RegressorMixin, Estimator):

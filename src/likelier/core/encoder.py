@@ -95,12 +95,7 @@ class TableEncoder(TransformerMixin, Estimator):
         """The output's column names: `name` for a number, and `name=level` for an indicator."""
         mixin: Any = OneToOneFeatureMixin  # it checks the names, or makes them up
         names = mixin.get_feature_names_out(self, input_features)
-        columns = (self.schema_ or Schema.of_numbers(names)).columns
-        outputs = [
-            output
-            for name, column in zip(names, columns, strict=True)
-            for output in column.outputs(name, self.coding)
-        ]
+        outputs = (self.schema_ or Schema.of_numbers(names)).outputs(names, self.coding)
         return np.array([*outputs, *(f"{name}=(blank)" for name in names[self.marked_])], object)
 
     def _read(self, X: Table, **options: Any) -> Matrix:

@@ -67,6 +67,11 @@ class Schema:
     def of_numbers(cls, names: Iterable[Any]) -> Self:
         return cls(tuple(Column(str(name)) for name in names))
 
+    def outputs(self, names: Iterable[str], coding: Coding) -> list[str]:
+        """The names of all the coded columns, if the raw ones are called `names`."""
+        named = zip(names, self.columns, strict=True)
+        return [output for name, column in named for output in column.outputs(name, coding)]
+
     def read(self, X: Table) -> Matrix:
         """One float64 column for each raw column: a number or a level's code, NaN for a blank."""
         frame = as_frame(X)

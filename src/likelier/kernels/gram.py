@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import lapack
 
+from likelier.core.inputs import as_dense
 from likelier.core.origin import centred, typical_row
 from likelier.core.threads import blocks, checkpoint
 from likelier.core.types import Data, Index, Matrix, Precision, Vector
@@ -183,8 +183,7 @@ class LinearGram(TiledGram):
     def features(self, index: Index, max_rank: int) -> Matrix | None:
         if self._X.shape[1] > max_rank:
             return None
-        rows = self.centred(index)
-        return rows.toarray() if sparse.issparse(rows) else rows
+        return as_dense(self.centred(index))
 
     def centred(self, index: Index) -> Data:
         """The rows `index`, about the origin."""

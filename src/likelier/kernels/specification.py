@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from likelier.core.checks import check_choice, check_integer, check_number
+from likelier.core.inputs import as_dense
 from likelier.core.types import Data, Matrix
 from likelier.kernels.base import Kernel
 from likelier.kernels.vector import RBF, Linear, Polynomial, Sigmoid, check_gamma
@@ -19,8 +19,7 @@ class Function(Kernel):
         self.function = function
 
     def matrix(self, X: Data, Y: Data) -> Matrix:
-        values = self.function(X, Y)
-        values = np.array(values.toarray() if sparse.issparse(values) else values, np.float64)
+        values = np.array(as_dense(self.function(X, Y)), np.float64)
         if values.shape != (X.shape[0], Y.shape[0]):
             raise ValueError(
                 f"For {X.shape[0]} and {Y.shape[0]} rows, the kernel function returned shape "

@@ -152,12 +152,7 @@ class LinearModel(Estimator):
 
     def _terms(self) -> list[str]:
         names = getattr(self, "feature_names_in_", [f"x{k}" for k in range(self.n_features_in_)])
-        columns = (self.schema_ or Schema.of_numbers(names)).columns
-        terms = [
-            term
-            for name, column in zip(names, columns, strict=True)
-            for term in column.outputs(name, self.coding_)
-        ]
+        terms = (self.schema_ or Schema.of_numbers(names)).outputs(names, self.coding_)
         return [INTERCEPT, *terms] if self.fit_intercept else terms
 
     def _context(self) -> dict[str, Any]:
@@ -254,10 +249,7 @@ class LinearClassifier(Classifier, LinearModel):
 
     def predict(self, X: Table) -> Array:
         """The class of each row."""
-        scores = self.decision_function(X)
-        return self.classes_[
-            (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
-        ]
+        return self._winners(self.decision_function(X))
 
     def sparsify(self) -> Self:
         """Store `coef_` as a sparse matrix."""

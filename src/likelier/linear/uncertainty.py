@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse, special
 
 from likelier.core.checks import check_number
+from likelier.core.inputs import as_dense
 from likelier.core.threads import blocks
 from likelier.core.types import Array, Data, Matrix, Vector
 from likelier.recipe.row_space import RowSpace
@@ -103,7 +104,7 @@ class Uncertainty:
 
     def _about_origin(self, X: Data) -> Matrix:
         if self.space is None:
-            return (X.toarray() if sparse.issparse(X) else X) - self.origin
+            return as_dense(X) - self.origin
         if sparse.issparse(X):
             return self.space.project(X) - self.space.project(self.origin[None])
         return self.space.project(X - self.origin)

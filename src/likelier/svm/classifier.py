@@ -196,11 +196,7 @@ class SVC(Classifier, KernelMachine):
 
     def predict(self, X: Table) -> Array:
         """The class of each row."""
-        scores = self._map_decisions(X, self._scores)
-        winners = (
-            (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
-        )
-        return self.classes_[winners]
+        return self._winners(self._map_decisions(X, self._scores))
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Table) -> Matrix:
