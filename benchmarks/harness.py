@@ -47,6 +47,7 @@ def describe_machine():
 
     installed = {package.name: package.version for package in metadata.distributions()}
     shown = [OURS, "numba", "numpy", "scikit-learn", "scikit-learn-intelex", "glum", "statsmodels"]
+    shown += ["scipy", "faiss-cpu"]
     versions = ", ".join(f"{name} {installed[name]}" for name in shown if name in installed)
     cpu = f"{get_host_cpu_name()}, {joblib.cpu_count()} cores"
     return f"{cpu}, {platform.system()}, Python {platform.python_version()}; {versions}"
@@ -94,7 +95,7 @@ def _contest(workload, is_as_good):
     for _ in range(_ROUNDS):
         for name, contender in list(running.items()):
             # A process each: libraries' idle threads spin, and memory is counted by process.
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            with ProcessPoolExecutor(1, _context()) as process:
                 try:
                     result = process.submit(_measure, contender, data, workload.quality).result()
                 except ModuleNotFoundError as error:
@@ -106,6 +107,14 @@ def _contest(workload, is_as_good):
         limit = _TOO_SLOW_TO_REPEAT * min((peer.seconds for peer in peers.values()), default=0)
         running = {n: c for n, c in running.items() if n == OURS or best[n].seconds < limit}
     return best
+
+
+def _context():
+    """Where it can, a process starts from one that has made the slow imports and run nothing."""
+    if "forkserver" not in multiprocessing.get_all_start_methods():
+        return multiprocessing.get_context("spawn")
+    multiprocessing.set_forkserver_preload(["benchmarks.datasets", "sklearn.cluster", "numba"])
+    return multiprocessing.get_context("forkserver")
 
 
 def _measure(contender, data, quality):

@@ -18,7 +18,7 @@ from {module} import {name} as Model
 X = np.random.default_rng(0).normal(size={shape})
 y = (X[:, 0] > 0) + 1 * (X[:, 1] > 0)
 imported = time.perf_counter()
-Model().fit(X, y)
+Model().fit(X, y).predict(X[:9])
 print(time.perf_counter() - {since})
 """
 # Each estimator, and its namesake's module.
@@ -27,6 +27,8 @@ _ESTIMATORS = [
     ("SVR", "sklearn.svm"),
     ("LogisticRegression", "sklearn.linear_model"),
     ("Lasso", "sklearn.linear_model"),
+    ("KNeighborsClassifier", "sklearn.neighbors"),
+    ("KMeans", "sklearn.cluster"),
 ]
 _SMALL, _LARGE = (150, 4), (7000, 10)
 

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from likelier.assess.comparison import Comparison as Comparison
     from likelier.assess.comparison import compare as compare
     from likelier.assess.conformal import Conformal as Conformal
+    from likelier.cluster.kmeans import KMeans as KMeans
     from likelier.core.encoder import TableEncoder as TableEncoder
     from likelier.core.exceptions import CollinearityWarning as CollinearityWarning
     from likelier.core.exceptions import SeparationWarning as SeparationWarning
@@ -30,6 +31,11 @@ if TYPE_CHECKING:
     from likelier.linear.ridge import Ridge as Ridge
     from likelier.linear.ridge import RidgeCV as RidgeCV
     from likelier.linear.support_vector import LinearSVC as LinearSVC
+    from likelier.neighbors.density import KernelDensity as KernelDensity
+    from likelier.neighbors.density import KNeighborsDensity as KNeighborsDensity
+    from likelier.neighbors.supervised import KNeighborsClassifier as KNeighborsClassifier
+    from likelier.neighbors.supervised import KNeighborsRegressor as KNeighborsRegressor
+    from likelier.neighbors.unsupervised import NearestNeighbors as NearestNeighbors
     from likelier.svm.classifier import SVC as SVC
     from likelier.svm.regressor import SVR as SVR
 
@@ -43,10 +49,16 @@ _MODULES = {
     "Comparison": "assess.comparison",
     "Conformal": "assess.conformal",
     "ElasticNet": "linear.lasso",
+    "KMeans": "cluster.kmeans",
+    "KNeighborsClassifier": "neighbors.supervised",
+    "KNeighborsDensity": "neighbors.density",
+    "KNeighborsRegressor": "neighbors.supervised",
+    "KernelDensity": "neighbors.density",
     "Lasso": "linear.lasso",
     "LinearRegression": "linear.ordinary",
     "LinearSVC": "linear.support_vector",
     "LogisticRegression": "linear.logistic",
+    "NearestNeighbors": "neighbors.unsupervised",
     "PoissonRegressor": "linear.poisson",
     "Ridge": "linear.ridge",
     "RidgeCV": "linear.ridge",

@@ -12,6 +12,8 @@ import likelier as lk
 VARIANTS = {
     "Conformal": [lk.Conformal(lk.SVR())],
     "ElasticNet": [lk.ElasticNet(alpha=0.05)],
+    "KMeans": [lk.KMeans(4, random_state=0)],
+    "KNeighborsClassifier": [lk.KNeighborsClassifier(weights="distance", smoothing=1.0)],
     "Lasso": [lk.Lasso(alpha=0.05)],
     "LogisticRegression": [lk.LogisticRegression(), lk.LogisticRegression(l1_ratio=0.5)],
     "PoissonRegressor": [lk.PoissonRegressor(alpha=0.01)],
@@ -30,22 +32,24 @@ CLASSES = [
 ]
 INSTANCES = [each for cls in CLASSES for each in VARIANTS.get(cls.__name__) or [cls()]]
 
+_WEIGHT_CHECKS = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+
 
 def expected_failures(estimator):
     """scikit-learn's checks that an estimator is known to fail, each with its reason."""
     if isinstance(estimator, lk.SVC) and estimator.probability:
         reason = "calibration holds out a weighted row whole, and its repeats one by one"
-        return {
-            "check_sample_weight_equivalence_on_dense_data": reason,
-            "check_sample_weight_equivalence_on_sparse_data": reason,
-        }
+        return dict.fromkeys(_WEIGHT_CHECKS, reason)
+    if isinstance(estimator, lk.KMeans):
+        return dict.fromkeys(_WEIGHT_CHECKS, "the check shuffles the rows, which changes the draws")
     return {}
 
 
 # Defaults that differ from those of the namesake in scikit-learn. The docs give the reasons.
-OTHER_DEFAULTS = {"SVC": {"probability": False}}
-# Methods that are not built, and settings under which a documented attribute exists.
+OTHER_DEFAULTS = {"KernelDensity": {"bandwidth": "scott"}, "SVC": {"probability": False}}
+# Methods and attributes that are not built, and settings under which a documented attribute exists.
 MISSING_METHODS = {"LogisticRegression": ["set_callbacks"]}
+MISSING_ATTRIBUTES = {"KernelDensity": ["tree_"]}
 FOR_ATTRIBUTES = {"RidgeCV": {"store_cv_results": True}}
 
 OUTPUTS = (
@@ -83,7 +87,8 @@ def mixed_table(X):
 
 
 def outputs(model, X):
-    return {name: getattr(model, name)(X) for name in OUTPUTS if hasattr(model, name)}
+    found = {name: getattr(model, name)(X) for name in OUTPUTS if hasattr(model, name)}
+    return found or {"kneighbors": model.kneighbors(X)[0]}
 
 
 def refit(estimator, X, y, X_new=None, **fit_arguments):

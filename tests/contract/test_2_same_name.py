@@ -12,6 +12,7 @@ from tests.contract.subjects import (
     CLASSES,
     FOR_ATTRIBUTES,
     INSTANCES,
+    MISSING_ATTRIBUTES,
     MISSING_METHODS,
     OTHER_DEFAULTS,
     sample,
@@ -45,11 +46,16 @@ def test_has_the_documented_attributes(cls):
     options = FOR_ATTRIBUTES.get(cls.__name__, {})
     fitted = [clone(e).set_params(**options).fit(*sample(e)) for e in INSTANCES if type(e) is cls]
     assert documented
-    assert {name for name in documented if not any(hasattr(e, name) for e in fitted)} == set()
+    missing = [name for name in documented if not any(hasattr(e, name) for e in fitted)]
+    assert missing == MISSING_ATTRIBUTES.get(cls.__name__, [])
 
 
 def test_the_exceptions_are_in_the_docs():
     page = (Path(__file__).parents[2] / "docs/scikit-learn.md").read_text("utf-8")
-    for name, changed in [*OTHER_DEFAULTS.items(), *MISSING_METHODS.items()]:
+    for name, changed in [
+        *OTHER_DEFAULTS.items(),
+        *MISSING_METHODS.items(),
+        *MISSING_ATTRIBUTES.items(),
+    ]:
         for parameter in changed:
             assert re.search(rf"{name}.*{parameter}", page)

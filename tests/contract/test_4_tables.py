@@ -13,7 +13,6 @@ from sklearn.utils.validation import has_fit_parameter
 from tests.contract.subjects import (
     assert_same,
     each,
-    expected_failures,
     mixed_table,
     outputs,
     refit,
@@ -85,7 +84,7 @@ def test_a_word_among_numbers_is_refused_by_column(estimator):
         outputs(estimator.fit(table, y), table.assign(c="many"))
 
 
-@each(lambda e: has_fit_parameter(e, "sample_weight") and not expected_failures(e))
+@each(lambda e: has_fit_parameter(e, "sample_weight") and not getattr(e, "probability", False))
 def test_integer_weights_are_repeated_rows(estimator):
     X, y = sample(estimator)
     counts = np.arange(len(X)) % 3
@@ -111,9 +110,9 @@ def test_sparse_and_dense_rows_mix_freely(estimator):
 def test_sparse_input_is_not_made_dense(estimator):
     X, y = sample(estimator, n_rows=400)
     wide = sparse.hstack([X, sparse.random_array((400, 200_000), density=5e-5, rng=0)]).tocsr()
-    estimator.fit(wide, y).score(wide, y)  # compiling allocates too
+    outputs(estimator.fit(wide, y), wide)  # compiling allocates too
     tracemalloc.start()
-    estimator.fit(wide, y).score(wide, y)
+    outputs(estimator.fit(wide, y), wide)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 400 * 200_000 / 5

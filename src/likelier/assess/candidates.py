@@ -14,6 +14,7 @@ from likelier.linear.lasso import Lasso
 from likelier.linear.logistic import LogisticRegression
 from likelier.linear.path import least_zeroing_l1
 from likelier.linear.ridge import RidgeCV
+from likelier.neighbors.supervised import KNeighborsClassifier, KNeighborsRegressor
 from likelier.svm.classifier import SVC
 from likelier.svm.regressor import SVR
 
@@ -52,6 +53,24 @@ def _lasso_grid(X: Matrix, y: Array) -> list[dict[str, Any]]:
     return [{"alpha": float(alpha)} for alpha in strongest * np.geomspace(1, 1e-4, 9)]
 
 
+def _neighbours_grid(X: Matrix, y: Array, *models: Any, loss: str) -> list[dict[str, Any]]:
+    """The one best setting, by leave-one-out: a query scores every number of neighbours."""
+    losses = [model.fit(X, y).leave_one_out(100, max_rows=2000)[loss] for model in models]
+    best = int(np.argmin([each.min() for each in losses]))
+    return [models[best].get_params() | {"n_neighbors": int(losses[best].idxmin())}]
+
+
+def _votes_grid(X: Matrix, y: Array) -> list[dict[str, Any]]:
+    settings = ("uniform", 1.0), ("distance", 1.0), ("distance", 0.1)
+    models = (KNeighborsClassifier(weights=weights, smoothing=s) for weights, s in settings)
+    return _neighbours_grid(X, y, *models, loss="log_loss")
+
+
+def _means_grid(X: Matrix, y: Array) -> list[dict[str, Any]]:
+    models = (KNeighborsRegressor(weights=weights) for weights in ("uniform", "distance"))
+    return _neighbours_grid(X, y, *models, loss="rmse")
+
+
 CANDIDATES = (
     Candidate(BASELINE, "classification", BaselineClassifier()),
     Candidate(BASELINE, "regression", BaselineRegressor()),
@@ -71,4 +90,6 @@ CANDIDATES = (
     Candidate("ridge", "regression", RidgeCV(tuple(10.0 ** (k / 2) for k in range(-6, 13)))),
     Candidate("lasso", "regression", Lasso(), _lasso_grid),
     Candidate("svm", "regression", SVR(), _svr_grid),
+    Candidate("knn", "classification", KNeighborsClassifier(), _votes_grid),
+    Candidate("knn", "regression", KNeighborsRegressor(), _means_grid),
 )

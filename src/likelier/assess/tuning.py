@@ -31,6 +31,8 @@ def tune(candidate: Candidate, task: Task, X: Table, y: Array, seed: int) -> Pip
 def _search(
     candidate: Candidate, task: Task, X: Matrix, y: Array, grid: list[dict[str, Any]], seed: int
 ) -> dict[str, Any]:
+    if len(grid) == 1:
+        return grid[0]
     if len(y) > _MAX_ROWS:
         _, sample = shuffled_folds(len(y), -(-len(y) // _MAX_ROWS), seed, task.strata(y))[0]
         X, y = X[sample], y[sample]

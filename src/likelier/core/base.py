@@ -5,7 +5,7 @@ from functools import wraps
 from typing import Any, Self, TypeVar, cast
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, DensityMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.inputs import read_features
@@ -57,6 +57,14 @@ class Classifier(ClassifierMixin, Estimator):
 
 class Regressor(RegressorMixin, Estimator):
     """An estimator of numbers."""
+
+
+class Density(DensityMixin, Estimator):
+    """An estimator of the rows' distribution. `score_samples` is its logarithm at each row."""
+
+    def score(self, X: Table, y: Any = None) -> float:
+        """The mean log density of the rows."""
+        return float(np.mean(self.score_samples(X)))
 
 
 def is_fitted_attribute(name: str) -> bool:

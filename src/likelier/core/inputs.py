@@ -4,11 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn import get_config
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from likelier.core.checks import check_choice, check_number
 from likelier.core.schema import UNSEEN, Coding, Schema, as_frame, plain_numbers
+from likelier.core.threads import parallel_map, tasks
 from likelier.core.types import Array, Data, Index, Table, Vector
 
 
@@ -44,6 +46,24 @@ def as_data(X: Table, estimator: Any = None, name: str = "X", order: str | None 
 
 def as_dense(matrix: Data) -> Array:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def as_graph(values: Vector, columns: Index, starts: Index, width: int) -> Any:
+    """A CSR result, of the class that scikit-learn's `sparse_interface` setting asks for."""
+    is_array = get_config()["sparse_interface"] == "sparray"
+    kind = sparse.csr_array if is_array else sparse.csr_matrix
+    return kind((values, columns, starts), shape=(len(starts) - 1, width))
+
+
+def own_copy(X: Data, given: Table) -> Data:
+    """Validated rows that a model can keep: they share no memory with the table it was `given`."""
+    if sparse.issparse(X):
+        return sparse.csr_array(X, copy=True)
+    if X.flags.owndata and X is not given and type(given) is np.ndarray:
+        return X
+    copy = np.empty(X.shape)
+    parallel_map(lambda part: np.copyto(copy[part], X[part]), tasks(len(X), X.shape[1]))
+    return copy
 
 
 def as_rows(X: Table) -> Table:
@@ -175,6 +195,16 @@ def read_labels(user: str, y: Any, n_rows: int) -> tuple[Array, Index]:
     except TypeError as error:
         raise ValueError(f"The classes in y are of mixed types: {error}.") from None
     return classes[order], np.argsort(order)[codes]
+
+
+def read_label_columns(user: str, y: Any, n_rows: int) -> tuple[list[Array], Index]:
+    """`read_labels` for each of one or more targets. The positions have a column for each."""
+    if sparse.issparse(y):
+        raise TypeError(f"{user} does not take a sparse y. Pass y.toarray().")
+    table = np.asarray(y)
+    columns = table.T if table.ndim == 2 and table.shape[1] > 1 else [y]
+    classes, labels = zip(*(read_labels(user, column, n_rows) for column in columns), strict=True)
+    return list(classes), np.column_stack(labels)
 
 
 def read_numbers(user: str, y: Any, n_rows: int, several: bool = False) -> Array:

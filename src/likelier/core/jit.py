@@ -43,6 +43,16 @@ def step(function: Function) -> Function:
     return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
+def inline(function: Function) -> Function:
+    """A `step` so short, or with so many arguments, that a call would cost more than its work."""
+    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+def in_order(function: Function) -> Function:
+    """A `step` whose arithmetic is neither reordered nor fused, so it rounds alike everywhere."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS | {"fastmath": False})(function)
+
+
 def read_only(values: Array) -> Vector:
     """A flat read-only view: callers' arrays may be read-only, and each kind compiles apart."""
     view = values.ravel().view()

@@ -1,7 +1,7 @@
 """Explicit vector arithmetic for compiled loops.
 
 A `Lanes` value is a few vector registers' worth of float32 or float64. It supports `+`, `-`, `*`,
-`/`, `<` and `>`, with another `Lanes` or with a scalar, which takes the lanes' precision. One
+`/`, `<`, `<=` and `>`, with another `Lanes` or with a scalar, which takes the lanes' precision. One
 source therefore serves both precisions, and LLVM maps it to whatever vector unit the machine has.
 """
 
@@ -20,10 +20,11 @@ from likelier.core.types import Array, Precision
 
 Lanes: TypeAlias = Any
 
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 # Four registers: enough independent work to hide the latency of a multiply-add.
-_BYTES = 256 if "+avx512f" in _FEATURES else 128 if "+avx" in _FEATURES else 64
+_BYTES = 256 if "+avx512f" in FEATURES else 128 if "+avx" in FEATURES else 64
 _CACHE_LINE = 64
+_PREFETCHED_LINES = 16
 
 
 def lanes_of(dtype: Precision) -> int:
@@ -36,34 +37,34 @@ def padded(count: int, dtype: Precision) -> int:
     return count + -count % lanes_of(dtype)
 
 
-def aligned(size: int, dtype: Precision) -> Array:
+def aligned(size: int, dtype: type[np.number[Any]]) -> Array:
     """An uninitialised flat array that starts on a cache line, so that no load straddles two."""
     buffer = np.empty(size + _CACHE_LINE, dtype)
     start = -buffer.ctypes.data % _CACHE_LINE // buffer.itemsize
     return buffer[start : start + size]
 
 
-class _LanesType(types.Type):
+class LanesType(types.Type):
     def __init__(self, dtype: Any, count: int | None = None) -> None:
         self.dtype = dtype
         self.count = count or _BYTES * 8 // dtype.bitwidth
         super().__init__(f"Lanes({dtype} x {self.count})")
 
 
-@register_model(_LanesType)
+@register_model(LanesType)
 class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: _LanesType) -> None:
+    def __init__(self, manager: Any, kind: LanesType) -> None:
         element = manager.lookup(kind.dtype).get_value_type()
         super().__init__(manager, kind, ir.VectorType(element, kind.count))
 
 
 def _kind(*kinds: Any) -> Any:
-    return next((kind for kind in kinds if isinstance(kind, _LanesType)), None)
+    return next((kind for kind in kinds if isinstance(kind, LanesType)), None)
 
 
-def _spread(context: Any, builder: Any, value: Any, given: Any, kind: _LanesType) -> Any:
+def _spread(context: Any, builder: Any, value: Any, given: Any, kind: LanesType) -> Any:
     """`value` as lanes of `kind`: a scalar is cast and copied to every lane."""
-    if isinstance(given, _LanesType):
+    if isinstance(given, LanesType):
         return value
     blank = ir.Constant(context.get_value_type(kind), ir.Undefined)
     scalar = context.cast(builder, value, given, kind.dtype)
@@ -82,13 +83,13 @@ def _define(operation: Any, emit: Callable[[Any, Any, Any], Any], compares: bool
     def infer(context: Any) -> Any:
         def result(a: Any, b: Any) -> Any:
             kind = _kind(a, b)
-            return _LanesType(types.boolean, kind.count) if kind and compares else kind
+            return LanesType(types.boolean, kind.count) if kind and compares else kind
 
         return result
 
-    @lower_builtin(operation, _LanesType, _LanesType)
-    @lower_builtin(operation, _LanesType, types.Number)
-    @lower_builtin(operation, types.Number, _LanesType)
+    @lower_builtin(operation, LanesType, LanesType)
+    @lower_builtin(operation, LanesType, types.Number)
+    @lower_builtin(operation, types.Number, LanesType)
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return emit(builder, *_operands(context, builder, signature.args, values))
 
@@ -100,14 +101,37 @@ _define(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=_FUSE))
 _define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=_FUSE))
 _define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
 _define(operator.lt, lambda builder, a, b: builder.fcmp_ordered("<", a, b), compares=True)
+_define(operator.le, lambda builder, a, b: builder.fcmp_ordered("<=", a, b), compares=True)
 _define(operator.gt, lambda builder, a, b: builder.fcmp_ordered(">", a, b), compares=True)
+
+
+def lesser(a: Lanes, b: Lanes) -> Lanes:
+    """The lesser in each lane; `b` where either is NaN."""
+
+
+def greater(a: Lanes, b: Lanes) -> Lanes:
+    """The greater in each lane; `b` where either is NaN."""
+
+
+_define(lesser, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+_define(greater, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+
+
+def call_llvm(builder: Any, name: str, result: Any, values: Any, flags: Any = ()) -> Any:
+    kind = ir.FunctionType(result, [value.type for value in values])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}")
+    return builder.call(function, values, fastmath=flags)
+
+
+def _suffix(lanes: LanesType) -> str:
+    return f"v{lanes.count}f{lanes.dtype.bitwidth}"
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     array = signature.args[0]
     data = context.make_array(array)(context, builder, values[0]).data
     offset = context.cast(builder, values[1], signature.args[1], types.intp)
-    pointer = context.get_value_type(_LanesType(array.dtype)).as_pointer()
+    pointer = context.get_value_type(LanesType(array.dtype)).as_pointer()
     return builder.bitcast(builder.gep(data, [offset]), pointer)
 
 
@@ -128,7 +152,7 @@ def as_written(typing: Any) -> Any:
 @intrinsic
 def width(typing: Any, array: Any) -> Any:
     """The number of lanes at the precision of `array`, as a constant."""
-    count = _LanesType(array.dtype).count
+    count = LanesType(array.dtype).count
     return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
 
 
@@ -139,7 +163,7 @@ def load(typing: Any, array: Any, offset: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, signature, values), align=1)
 
-    return _LanesType(array.dtype)(array, offset), emit
+    return LanesType(array.dtype)(array, offset), emit
 
 
 @intrinsic
@@ -147,7 +171,7 @@ def store(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
     """Write lanes, or a scalar in every lane, at a flat `offset` of a contiguous array."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        value = _spread(context, builder, values[2], lanes, _LanesType(array.dtype))
+        value = _spread(context, builder, values[2], lanes, LanesType(array.dtype))
         builder.store(value, _address(context, builder, signature, values), align=1)
         return context.get_dummy_value()
 
@@ -155,9 +179,29 @@ def store(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, array: Any, offset: Any, count: Any) -> Any:
+    """Start to bring `count` numbers into the cache, for a loop that jumps about in memory."""
+    per_line = _CACHE_LINE * 8 // array.dtype.bitwidth
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        start, size = _address(context, builder, signature, values), values[2]
+        start = builder.bitcast(start, context.get_data_type(array.dtype).as_pointer())
+        most = size.type(_PREFETCHED_LINES * per_line)  # by then the processor follows by itself
+        end = builder.add(size, size.type(per_line - 1))
+        end = builder.select(builder.icmp_signed("<", end, most), end, most)
+        with cgutils.for_range_slice(builder, size.type(0), end, size.type(per_line)) as (at, _):
+            line = builder.bitcast(builder.gep(start, [at]), cgutils.voidptr_t)
+            to_read_soon = map(ir.IntType(32), (0, 3, 1))
+            call_llvm(builder, "prefetch.p0", ir.VoidType(), [line, *to_read_soon])
+        return context.get_dummy_value()
+
+    return types.none(array, offset, types.intp), emit
+
+
+@intrinsic
 def fill(typing: Any, array: Any, scalar: Any) -> Any:
     """Lanes at the precision of `array` that all hold `scalar`."""
-    kind = _LanesType(array.dtype)
+    kind = LanesType(array.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _spread(context, builder, values[1], scalar, kind)
@@ -168,7 +212,7 @@ def fill(typing: Any, array: Any, scalar: Any) -> Any:
 @intrinsic
 def positions(typing: Any, array: Any) -> Any:
     """The lanes 0, 1, 2, ... at the precision of `array`."""
-    kind = _LanesType(array.dtype)
+    kind = LanesType(array.dtype)
 
     def emit(context: Any, *_: Any) -> Any:
         return ir.Constant(context.get_value_type(kind), [float(i) for i in range(kind.count)])
@@ -187,16 +231,67 @@ def where(typing: Any, mask: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def largest(typing: Any, lanes: Any) -> Any:
-    """The greatest of the lanes, none of which is NaN."""
+def bits(typing: Any, mask: Any) -> Any:
+    """A comparison as an unsigned integer, in which bit `i` stands for lane `i`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = ir.FunctionType(values[0].type.element, [values[0].type])
-        name = f"llvm.vector.reduce.fmax.v{lanes.count}f{lanes.dtype.bitwidth}"
-        function = cgutils.get_or_insert_function(builder.module, kind, name)
-        return builder.call(function, values, fastmath=("nnan", "nsz"))
+        return builder.zext(builder.bitcast(values[0], ir.IntType(mask.count)), ir.IntType(64))
 
-    return lanes.dtype(lanes), emit
+    return types.uint64(mask), emit
+
+
+@intrinsic
+def pop(typing: Any, hits: Any) -> Any:
+    """The lowest lane in some `bits`, and the others."""
+    result = types.Tuple([types.intp, types.uint64])
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (x,) = values
+        rest = builder.and_(x, builder.sub(x, x.type(1)))
+        return context.make_tuple(builder, result, [builder.cttz(x, ir.IntType(1)(0)), rest])
+
+    return result(types.uint64), emit
+
+
+def _reduction(name: str, start: tuple[float, ...], flags: tuple[str, ...]) -> Any:
+    def reduce(typing: Any, lanes: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            number = values[0].type.element
+            operands = [*map(number, start), *values]
+            return call_llvm(
+                builder, f"vector.reduce.{name}.{_suffix(lanes)}", number, operands, flags
+            )
+
+        return lanes.dtype(lanes), emit
+
+    return intrinsic(reduce)
+
+
+def _elementwise(name: str) -> Any:
+    def apply(typing: Any, lanes: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return call_llvm(builder, f"{name}.{_suffix(lanes)}", values[0].type, values)
+
+        return lanes(lanes), emit
+
+    return intrinsic(apply)
+
+
+#: The greatest, the least and the sum of the lanes, none of which is NaN.
+largest = _reduction("fmax", (), ("nnan", "nsz"))
+smallest = _reduction("fmin", (), ("nnan", "nsz"))
+total = _reduction("fadd", (0.0,), ("reassoc", "nsz"))
+#: The absolute value and the square root of each lane.
+magnitude = _elementwise("fabs")
+root = _elementwise("sqrt")
+
+
+@intrinsic
+def square(typing: Any, lanes: Any) -> Any:
+    """`lanes * lanes`, rounded before anything is added to it, as it is without multiply-adds."""
+    return lanes(lanes), lambda _, builder, __, values: builder.fmul(
+        *values, *values, flags=["nsz"]
+    )
 
 
 @intrinsic

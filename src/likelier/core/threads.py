@@ -14,6 +14,8 @@ from likelier.core.checks import check_integer
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_TASK_NANOSECONDS = (2e5, 5e7)
+
 
 class _Scope(threading.local):
     """What applies to the current thread."""
@@ -132,6 +134,9 @@ def parallel_map(
 
     Calls may nest: the threads are divided among the tasks. BLAS runs on one thread inside.
     """
+    if len(items) == 1:
+        checkpoint()
+        return [function(items[0])]
     threads = thread_count()
     workers = min(threads, len(items), len(items) if at_most is None else at_most)
     results: list[Any] = [None] * len(items)
@@ -167,6 +172,19 @@ def parallel_map(
     if failures:
         raise failures[0]
     return results
+
+
+def tasks(length: int, cost: float, multiple: int = 1) -> list[slice]:
+    """`blocks` for items that take about `cost` nanoseconds each, sized in whole `multiple`s.
+
+    A block pays for waking a thread, and ends soon enough for Ctrl-C. The split follows the number
+    of threads, so it suits work whose result does not depend on it.
+    """
+    shortest, longest = (int(limit / cost) + 1 for limit in _TASK_NANOSECONDS)
+    if length <= shortest:
+        return [slice(0, length)]
+    size = min(max(-(-length // (3 * thread_count())), shortest), longest)
+    return blocks(length, size + -size % multiple)
 
 
 def blocks(length: int, size: int) -> list[slice]:

@@ -1,0 +1,1 @@
+"""k-means: its seeding, its assignment step and Lloyd's iteration."""

@@ -1,0 +1,1 @@
+"""Exact neighbour search, and the estimators that are built on it."""

@@ -1,0 +1,39 @@
+"""A whole matrix of squared distances, for when every one of them is wanted."""
+
+import numpy as np
+from scipy import sparse
+
+from likelier.core.inputs import as_dense
+from likelier.core.origin import centred, typical_row
+from likelier.core.threads import blocks, parallel_map
+from likelier.core.types import Data, Matrix
+
+_CELLS_PER_BLOCK = 2**16
+_CANCELLED = 2.0**-16  # a result under this share of its terms has too few digits left
+
+
+def squared_distances(X: Data, Y: Matrix) -> Matrix:
+    """From each row of `X`, dense or sparse, to each of a few rows `Y`, to about 11 digits.
+
+    They come from inner products, and from differences wherever those cancel.
+    """
+    is_sparse = sparse.issparse(X)
+    origin = typical_row(X if is_sparse else Y)
+    others = np.ascontiguousarray((Y - origin).T)
+    other_norms, out = np.einsum("ij,ij->j", others, others), np.empty((X.shape[0], len(Y)))
+    others *= -2
+
+    def run(part: slice) -> None:
+        rows, block = centred(X[part], origin), out[part]
+        norms = rows.power(2).sum(axis=1) if is_sparse else np.einsum("ij,ij->i", rows, rows)
+        terms = np.asarray(norms).reshape(-1, 1) + other_norms
+        np.add(rows @ others, terms, out=block)
+        terms *= _CANCELLED
+        cancelled = np.flatnonzero(block < terms)
+        for some in blocks(len(cancelled), _CELLS_PER_BLOCK // X.shape[1]):
+            i, j = np.divmod(cancelled[some], len(Y))
+            block[i, j] = np.square(as_dense(X[part.start + i]) - Y[j]).sum(axis=1)
+
+    cells_per_row = len(Y) + (0 if is_sparse else X.shape[1])
+    parallel_map(run, blocks(X.shape[0], max(_CELLS_PER_BLOCK // cells_per_row, 128)))
+    return out
