@@ -29,6 +29,7 @@ _ESTIMATORS = [
     ("Lasso", "sklearn.linear_model"),
     ("KNeighborsClassifier", "sklearn.neighbors"),
     ("KMeans", "sklearn.cluster"),
+    ("GaussianMixture", "sklearn.mixture"),
 ]
 _SMALL, _LARGE = (150, 4), (7000, 10)
 

@@ -16,6 +16,23 @@ if TYPE_CHECKING:
     from likelier.core.uncertainty import predict_dist as predict_dist
     from likelier.core.uncertainty import predict_interval as predict_interval
     from likelier.core.uncertainty import summary as summary
+    from likelier.density.categorical import Categorical as Categorical
+    from likelier.density.classifier import BayesClassifier as BayesClassifier
+    from likelier.density.gaussian_mixture import GaussianMixture as GaussianMixture
+    from likelier.density.independent import Independent as Independent
+    from likelier.density.information import cross_entropy as cross_entropy
+    from likelier.density.information import entropy as entropy
+    from likelier.density.information import kl_divergence as kl_divergence
+    from likelier.density.mixture import Mixture as Mixture
+    from likelier.density.multivariate import MultivariateNormal as MultivariateNormal
+    from likelier.density.univariate import Bernoulli as Bernoulli
+    from likelier.density.univariate import Beta as Beta
+    from likelier.density.univariate import Exponential as Exponential
+    from likelier.density.univariate import Gamma as Gamma
+    from likelier.density.univariate import Normal as Normal
+    from likelier.density.univariate import Poisson as Poisson
+    from likelier.density.variational import BayesianGaussianMixture as BayesianGaussianMixture
+    from likelier.families.priors import NormalInverseWishart as NormalInverseWishart
     from likelier.io.model_file import load as load
     from likelier.io.model_file import save as save
     from likelier.linear.bayesian_logistic import (
@@ -43,12 +60,21 @@ __version__ = "0.1.0"
 
 # Each public name is imported on first use, so that `import likelier` costs nothing.
 _MODULES = {
+    "BayesClassifier": "density.classifier",
+    "BayesianGaussianMixture": "density.variational",
     "BayesianLogisticRegression": "linear.bayesian_logistic",
     "BayesianRidge": "linear.bayesian_ridge",
+    "Bernoulli": "density.univariate",
+    "Beta": "density.univariate",
+    "Categorical": "density.categorical",
     "CollinearityWarning": "core.exceptions",
     "Comparison": "assess.comparison",
     "Conformal": "assess.conformal",
     "ElasticNet": "linear.lasso",
+    "Exponential": "density.univariate",
+    "Gamma": "density.univariate",
+    "GaussianMixture": "density.gaussian_mixture",
+    "Independent": "density.independent",
     "KMeans": "cluster.kmeans",
     "KNeighborsClassifier": "neighbors.supervised",
     "KNeighborsDensity": "neighbors.density",
@@ -58,7 +84,12 @@ _MODULES = {
     "LinearRegression": "linear.ordinary",
     "LinearSVC": "linear.support_vector",
     "LogisticRegression": "linear.logistic",
+    "Mixture": "density.mixture",
+    "MultivariateNormal": "density.multivariate",
     "NearestNeighbors": "neighbors.unsupervised",
+    "Normal": "density.univariate",
+    "NormalInverseWishart": "families.priors",
+    "Poisson": "density.univariate",
     "PoissonRegressor": "linear.poisson",
     "Ridge": "linear.ridge",
     "RidgeCV": "linear.ridge",
@@ -69,6 +100,9 @@ _MODULES = {
     "coefficient_path": "linear.path",
     "compare": "assess.comparison",
     "config": "core.threads",
+    "cross_entropy": "density.information",
+    "entropy": "density.information",
+    "kl_divergence": "density.information",
     "load": "io.model_file",
     "predict_dist": "core.uncertainty",
     "predict_interval": "core.uncertainty",

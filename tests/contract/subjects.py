@@ -1,21 +1,40 @@
 """The estimators under contract: every exported one, and the tables of their exceptions."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils import get_tags
 
 import likelier as lk
+from likelier.density.em import BaseMixture
+from likelier.density.parametric import ParametricDensity
 
 # Instances for classes that need arguments, or whose options lead to other code.
 VARIANTS = {
+    "BayesClassifier": [lk.BayesClassifier(), lk.BayesClassifier(lk.KernelDensity())],
+    "BayesianGaussianMixture": [
+        lk.BayesianGaussianMixture(n_components=2, random_state=0, tol=0.1)
+    ],
+    "Bernoulli": [lk.Bernoulli(stats.beta(2, 2))],
+    "Categorical": [lk.Categorical(1.0)],
     "Conformal": [lk.Conformal(lk.SVR())],
     "ElasticNet": [lk.ElasticNet(alpha=0.05)],
+    "GaussianMixture": [
+        lk.GaussianMixture(2, random_state=0),
+        lk.GaussianMixture(2, covariance_type="diag", random_state=0),
+    ],
     "KMeans": [lk.KMeans(4, random_state=0)],
     "KNeighborsClassifier": [lk.KNeighborsClassifier(weights="distance", smoothing=1.0)],
     "Lasso": [lk.Lasso(alpha=0.05)],
     "LogisticRegression": [lk.LogisticRegression(), lk.LogisticRegression(l1_ratio=0.5)],
+    "Mixture": [lk.Mixture(random_state=0, n_init=1, tol=1e-3)],
+    "MultivariateNormal": [lk.MultivariateNormal()],
+    "Normal": [lk.Normal(stats.normal_inverse_gamma(0, 1e-30, 1, 1), estimate="map")],
+    "Poisson": [lk.Poisson(stats.gamma(2, scale=3))],
     "PoissonRegressor": [lk.PoissonRegressor(alpha=0.01)],
     "SVC": [lk.SVC(), lk.SVC(probability=True, random_state=0), lk.SVC(kernel="linear")],
     "SVR": [
@@ -32,6 +51,31 @@ CLASSES = [
 ]
 INSTANCES = [each for cls in CLASSES for each in VARIANTS.get(cls.__name__) or [cls()]]
 
+# Families that take only some numbers, and a map from any number to one of those.
+INTO_SUPPORT = {
+    lk.Bernoulli: lambda X: 1.0 * (X > 0.5),
+    lk.Beta: lambda X: 0.5 + np.round(64 * np.sin(X)) / 256,
+    lk.Categorical: lambda X: 1.0 * (X > 0.5) + (X > -0.5),
+    lk.Exponential: np.abs,
+    lk.Gamma: lambda X: np.abs(X) + 1,
+    lk.Poisson: lambda X: np.round(np.abs(X)),
+}
+_OF_NUMBERS = (*(set(INTO_SUPPORT) - {lk.Categorical}), lk.Normal, lk.MultivariateNormal)
+_OF_LEVELS = (lk.Categorical, lk.Independent, lk.Mixture, lk.BayesClassifier)
+
+
+def takes_any_number(estimator):
+    return type(estimator) not in INTO_SUPPORT
+
+
+def takes_categories(estimator):
+    return not isinstance(estimator, _OF_NUMBERS)
+
+
+def makes_indicators(estimator):
+    return takes_categories(estimator) and not isinstance(estimator, _OF_LEVELS)
+
+
 _WEIGHT_CHECKS = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
 
 
@@ -40,13 +84,22 @@ def expected_failures(estimator):
     if isinstance(estimator, lk.SVC) and estimator.probability:
         reason = "calibration holds out a weighted row whole, and its repeats one by one"
         return dict.fromkeys(_WEIGHT_CHECKS, reason)
-    if isinstance(estimator, lk.KMeans):
-        return dict.fromkeys(_WEIGHT_CHECKS, "the check shuffles the rows, which changes the draws")
-    return {}
+    failures = {}
+    if isinstance(estimator, (lk.KMeans, BaseMixture)):
+        reason = "the check shuffles the rows, which changes the random start"
+        failures |= dict.fromkeys(_WEIGHT_CHECKS, reason)
+    if isinstance(estimator, (ParametricDensity, lk.Mixture)):
+        failures["check_fit1d"] = "a flat list is one column"
+    return failures
 
 
 # Defaults that differ from those of the namesake in scikit-learn. The docs give the reasons.
-OTHER_DEFAULTS = {"KernelDensity": {"bandwidth": "scott"}, "SVC": {"probability": False}}
+OTHER_DEFAULTS = {
+    "KernelDensity": {"bandwidth": "scott"},
+    "SVC": {"probability": False},
+    "GaussianMixture": {"reg_covar": "auto"},
+    "BayesianGaussianMixture": {"reg_covar": "auto"},
+}
 # Methods and attributes that are not built, and settings under which a documented attribute exists.
 MISSING_METHODS = {"LogisticRegression": ["set_callbacks"]}
 MISSING_ATTRIBUTES = {"KernelDensity": ["tree_"]}
@@ -66,7 +119,7 @@ def each(condition=lambda estimator: True):
     """Run a test on a fresh clone of every instance that meets the condition."""
     chosen = [estimator for estimator in INSTANCES if condition(estimator)]
     return pytest.mark.parametrize(
-        "estimator", chosen, ids=lambda e: "".join(repr(e).split()), indirect=True
+        "estimator", chosen, ids=lambda e: re.sub(r"\s|<.*>", "", repr(e)), indirect=True
     )
 
 
@@ -75,6 +128,7 @@ def sample(estimator, n_rows=120, n_columns=4, seed=0):
     rng = np.random.default_rng(seed)
     X = np.round(64 * rng.normal(size=(n_rows, n_columns))) / 64
     signal = X[:, 0] - X[:, 1] + 0.5 * rng.normal(size=n_rows)
+    X = INTO_SUPPORT.get(type(estimator), np.asarray)(X)
     if get_tags(estimator).target_tags.positive_only:
         return X, 1.0 * rng.poisson(np.exp(3 + (X[:, 0] - X[:, 1]) / 2))
     return X, np.digitize(signal, [-0.6, 0.6]) if is_classifier(estimator) else signal

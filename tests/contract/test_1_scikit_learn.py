@@ -2,6 +2,7 @@
 
 import pickle
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -11,8 +12,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import estimator_checks, get_tags
 
+from likelier.core.inputs import read_columns
+from likelier.density import parametric
 from tests.contract.subjects import (
     INSTANCES,
+    INTO_SUPPORT,
     assert_same,
     each,
     expected_failures,
@@ -22,12 +26,28 @@ from tests.contract.subjects import (
 )
 
 
+@pytest.fixture
+def valid_data(monkeypatch):
+    """The checks make their own data. Map it into a family's support as it is read."""
+
+    def read(estimator, X, **options):
+        raw = read_columns(estimator, X, **options)
+        finite = np.nan_to_num(raw, posinf=0, neginf=0)
+        return np.where(
+            np.isfinite(raw), INTO_SUPPORT.get(type(estimator), np.asarray)(finite), raw
+        )
+
+    monkeypatch.setattr(parametric, "read_columns", read)
+
+
 @estimator_checks.parametrize_with_checks(INSTANCES, expected_failed_checks=expected_failures)
+@pytest.mark.usefixtures("valid_data")
 def test_estimator_checks(estimator, check):
     check(estimator)
 
 
 @each()
+@pytest.mark.usefixtures("valid_data")
 def test_feature_names_are_checked(estimator):
     estimator_checks.check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
 

@@ -8,10 +8,10 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import get_tags
 
-from tests.contract.subjects import assert_same, each, refit, sample
+from tests.contract.subjects import assert_same, each, refit, sample, takes_any_number
 
 
-@each()
+@each(takes_any_number)
 @pytest.mark.parametrize(
     "convert",
     [
@@ -29,7 +29,7 @@ def test_the_same_values_give_the_same_fit(estimator, convert):
     assert_same(refit(estimator, convert(X), y), refit(estimator, X, y))
 
 
-@each()
+@each(takes_any_number)
 def test_the_origin_does_not_matter(estimator):
     X, y = sample(estimator)
     assert_same(
@@ -46,7 +46,7 @@ def test_the_origin_does_not_matter_in_a_sparse_matrix(estimator):
     assert_same(refit(estimator, shifted, y), refit(estimator, X, y), 1e-5)
 
 
-@each()
+@each(takes_any_number)
 @pytest.mark.parametrize("units", [[1e5, 1, 1e-5, 1], [1e-30] * 4, [1e30] * 4], ids=str)
 def test_extreme_units_converge_to_finite_answers(estimator, units):
     X, y = sample(estimator)

@@ -13,14 +13,16 @@ from sklearn.utils.validation import has_fit_parameter
 from tests.contract.subjects import (
     assert_same,
     each,
+    makes_indicators,
     mixed_table,
     outputs,
     refit,
     sample,
+    takes_categories,
 )
 
 
-@each()
+@each(takes_categories)
 def test_every_spelling_of_a_table_gives_the_same_fit(estimator):
     X, y = sample(estimator)
     table = mixed_table(X)
@@ -38,7 +40,7 @@ def test_every_spelling_of_a_table_gives_the_same_fit(estimator):
         assert_same(refit(estimator, table, y, other), expected)
 
 
-@each()
+@each(takes_categories)
 def test_raw_columns_are_counted_and_named(estimator):
     X, y = sample(estimator)
     estimator.fit(mixed_table(X), y)
@@ -46,7 +48,7 @@ def test_raw_columns_are_counted_and_named(estimator):
     assert list(estimator.feature_names_in_) == ["a", "colour", "b", "flag"]
 
 
-@each(lambda estimator: not hasattr(estimator, "transform"))
+@each(lambda estimator: makes_indicators(estimator) and not hasattr(estimator, "transform"))
 def test_categories_are_indicators_and_an_unseen_level_sets_none(estimator):
     X, y = sample(estimator)
     table = mixed_table(X)

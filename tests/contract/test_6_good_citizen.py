@@ -14,7 +14,7 @@ from sklearn.base import clone
 
 import likelier as lk
 from likelier.core import threads
-from tests.contract.subjects import assert_same, each, outputs, refit, sample
+from tests.contract.subjects import assert_same, each, makes_indicators, outputs, refit, sample
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
@@ -122,7 +122,7 @@ def test_the_callers_arrays_are_neither_changed_nor_kept(estimator):
     assert_same(outputs(estimator, X), expected, 0)
 
 
-@each()
+@each(makes_indicators)
 def test_work_that_cannot_fit_is_refused_with_its_size(estimator):
     X, y = sample(estimator, 500_000)
     table = pd.DataFrame({"x": X[:, 0], "id": np.arange(len(X)).astype(str)})

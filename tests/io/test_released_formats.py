@@ -13,7 +13,14 @@ from sklearn.base import clone, is_classifier
 from sklearn.pipeline import make_pipeline
 
 import likelier as lk
-from tests.contract.subjects import CLASSES, INSTANCES, assert_same, outputs
+from tests.contract.subjects import (
+    CLASSES,
+    INSTANCES,
+    INTO_SUPPORT,
+    assert_same,
+    outputs,
+    takes_categories,
+)
 
 FOLDER = Path(__file__).parent / "format_1"
 
@@ -24,12 +31,21 @@ TABLE = pd.DataFrame(
 TARGET = ROWS * 5 % 7 + ROWS * 7 % 11 // 4
 
 
+def table_for(model):
+    if takes_categories(model):
+        return TABLE
+    return INTO_SUPPORT.get(type(model), lambda X: X)(TABLE[["x", "z"]])
+
+
 def record(model):
-    found = outputs(model, TABLE)
-    if getattr(model, "uncertainty_", None) is not None:
+    table = table_for(model)
+    found = outputs(model, table)
+    if getattr(model, "uncertainty_", None) is not None or hasattr(model, "levels_"):
         found["summary"] = model.summary().to_numpy()
     if hasattr(model, "partial_fit"):
-        found["continued"] = model.partial_fit(TABLE[:9], TARGET[:9]).predict(TABLE)
+        found["continued"] = next(
+            iter(outputs(model.partial_fit(table[:9], TARGET[:9]), table).values())
+        )
     return {name: values[:6].tolist() for name, values in found.items()}
 
 
@@ -50,5 +66,8 @@ if __name__ == "__main__":
         variants = [each for each in INSTANCES if type(each) is type(model)] or [model]
         path = FOLDER / f"{name}-{variants.index(model)}.lk"
         if not path.exists():
-            lk.save(clone(model).fit(TABLE, TARGET % 3 if is_classifier(model) else TARGET), path)
+            lk.save(
+                clone(model).fit(table_for(model), TARGET % 3 if is_classifier(model) else TARGET),
+                path,
+            )
             path.with_suffix(".json").write_text(json.dumps(record(lk.load(path))) + "\n")

@@ -9,6 +9,7 @@ import numpy as np
 from likelier.assess.baseline import BaselineClassifier, BaselineRegressor
 from likelier.core.encoder import TableEncoder
 from likelier.core.types import Array, Matrix
+from likelier.density.classifier import BayesClassifier
 from likelier.kernels import RBF
 from likelier.linear.lasso import Lasso
 from likelier.linear.logistic import LogisticRegression
@@ -32,7 +33,8 @@ class Candidate:
     grid: Callable[[Matrix, Array], list[dict[str, Any]]] | None = None
     #: Parameters that are set only after tuning, because they cost time and change no ranking.
     finish: Mapping[str, Any] = field(default_factory=dict)
-    encoder: TableEncoder = field(
+    #: None gives the model the raw table.
+    encoder: TableEncoder | None = field(
         default_factory=lambda: TableEncoder(mark_blanks=True, max_levels=100)
     )
 
@@ -90,6 +92,7 @@ CANDIDATES = (
     Candidate("ridge", "regression", RidgeCV(tuple(10.0 ** (k / 2) for k in range(-6, 13)))),
     Candidate("lasso", "regression", Lasso(), _lasso_grid),
     Candidate("svm", "regression", SVR(), _svr_grid),
+    Candidate("naive_bayes", "classification", BayesClassifier(), encoder=None),
     Candidate("knn", "classification", KNeighborsClassifier(), _votes_grid),
     Candidate("knn", "regression", KNeighborsRegressor(), _means_grid),
 )

@@ -19,13 +19,14 @@ _MAX_ROWS = 6000
 def tune(candidate: Candidate, task: Task, X: Table, y: Array, seed: int) -> Pipeline:
     """An unfitted pipeline of the candidate's encoder and its estimator at the best setting."""
     best: dict[str, Any] = {}
-    if candidate.grid is not None:
+    if candidate.grid is not None and candidate.encoder is not None:
         encoded = clone(candidate.encoder).set_output(transform="default").fit_transform(X)
         best = _search(candidate, task, encoded, y, candidate.grid(encoded, y), seed)
     estimator = clone(candidate.estimator).set_params(**best, **candidate.finish)
     if "random_state" in estimator.get_params():
         estimator.set_params(random_state=seed)
-    return Pipeline([("encoder", clone(candidate.encoder)), ("model", estimator)])
+    first = [] if candidate.encoder is None else [("encoder", clone(candidate.encoder))]
+    return Pipeline([*first, ("model", estimator)])
 
 
 def _search(

@@ -244,7 +244,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             return _read_centres("init", given, k, X.shape[1])
         if self.init == "random":
             return as_dense(X[random.choice(len(weights), k, False, weights / weights.sum())])
-        return plus_plus(points, k, random)
+        return as_dense(X[plus_plus(points, k, random)])
 
 
 def _read_centres(name: str, given: Any, count: int | None, width: int) -> Matrix:

@@ -41,7 +41,7 @@ class _State(NamedTuple):
     shares: Vector
 
 
-def plus_plus(points: Points, k: int, random: np.random.RandomState) -> Matrix:
+def plus_plus(points: Points, k: int, random: np.random.RandomState) -> Index:
     """`k` rows that are spread out. The draws are those of scikit-learn with the same seed."""
     n_rows, n_trials = points.X.shape[0], 2 + int(math.log(k))
     weights = np.zeros(n_rows + -n_rows % LANES)
@@ -61,7 +61,7 @@ def plus_plus(points: Points, k: int, random: np.random.RandomState) -> Matrix:
             chosen[c] = _adopt_by_matrix(points, state, trials)
         else:
             chosen[c] = _adopt_by_tiles(points.X, points.screen, state, trials)
-    return as_dense(points.X[chosen])
+    return chosen
 
 
 def _adopt_by_matrix(points: Points, state: _State, trials: Index) -> int:

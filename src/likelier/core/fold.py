@@ -22,7 +22,7 @@ Summary = TypeVar("Summary", bound=Mergeable)
 
 
 class Sums(tuple):
-    """Numbers, arrays or lists that merge by `+`, position by position."""
+    """Numbers, arrays, lists and the like that merge by `+`, position by position."""
 
     def merge(self, other: Self) -> Self:
         return type(self)(a + b for a, b in zip(self, other, strict=True))

@@ -48,6 +48,12 @@ def as_dense(matrix: Data) -> Array:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
+def dense_only(estimator: Any, X: Table) -> Table:
+    if sparse.issparse(X):
+        raise TypeError(f"{type(estimator).__name__} does not take sparse input. Pass X.toarray().")
+    return X
+
+
 def as_graph(values: Vector, columns: Index, starts: Index, width: int) -> Any:
     """A CSR result, of the class that scikit-learn's `sparse_interface` setting asks for."""
     is_array = get_config()["sparse_interface"] == "sparray"

@@ -1,19 +1,19 @@
 """Weighted column means and variances that keep their digits far from the origin."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
 from likelier.core.fold import fold
 from likelier.core.origin import typical_row
-from likelier.core.types import Data, Vector
+from likelier.core.types import Data, Matrix, Vector
 
 
 class Moments(NamedTuple):
     """The total weight, and each column's mean and weighted sum of squares about that mean."""
 
-    total: float
+    total: Any
     mean: Vector
     scatter: Vector
 
@@ -23,10 +23,8 @@ class Moments(NamedTuple):
 
     def merge(self, other: Self) -> Self:
         """Chan, Golub and LeVeque's pairwise update."""
-        if not other.total:
-            return self
         total = self.total + other.total
-        share, shift = other.total / total, other.mean - self.mean
+        share, shift = other.total / (total + (total == 0)), other.mean - self.mean
         between = shift * (shift * (self.total * share))
         return type(self)(total, self.mean + share * shift, self.scatter + other.scatter + between)
 
@@ -40,6 +38,22 @@ def moments(X: Data, weights: Vector) -> Moments:
     array([4.])
     """
     return fold(_sparse_moments if sparse.issparse(X) else _dense_moments, X, weights)
+
+
+def moments_with_blanks(X: Matrix, weights: Vector) -> Moments:
+    """The moments of the cells that are not blank. There is a total weight for each column."""
+    return fold(_observed_moments, X, weights)
+
+
+def _observed_moments(X: Matrix, weights: Vector) -> Moments:
+    if not weights.all():
+        X, weights = X[weights > 0], weights[weights > 0]
+    total, mean, scatter = _dense_moments(X, weights)
+    totals = np.full(len(mean), total)
+    for j in np.flatnonzero(np.isnan(mean)):
+        known = np.flatnonzero(~np.isnan(X[:, j]))
+        totals[j], (mean[j],), (scatter[j],) = _dense_moments(X[known, j, None], weights[known])
+    return Moments(totals, mean, scatter)
 
 
 def _dense_moments(X: Data, weights: Vector) -> Moments:

@@ -49,11 +49,13 @@ def encode(value: Any, keep: Callable[[Array], str], place: str = "the model") -
             return {"random_state": inner(value.get_state())}
 
     name = name_of(type(value))
+    if name is None and (prior := _priors().describe(value)):
+        return {"prior": prior[0], "arguments": {key: inner(x) for key, x in prior[1].items()}}
     if name is None:
         what = getattr(value, "__name__", type(value).__name__)
         raise TypeError(
             f"Cannot save {what} (in {place}): a model file holds only likelier's own estimators "
-            "and kernels, and Pipelines of them. Use pickle for anything else."
+            "and kernels, their priors, and Pipelines of them. Use pickle for anything else."
         )
     parameters = vars(value) if dataclasses.is_dataclass(value) else value.get_params(deep=False)
     fitted = {key: item for key, item in vars(value).items() if is_fitted_attribute(key)}
@@ -64,6 +66,12 @@ def encode(value: Any, keep: Callable[[Array], str], place: str = "the model") -
         # scikit-learn has a public way to set this, and none to read it.
         "output": getattr(value, "_sklearn_output_config", {}).get("transform"),
     }
+
+
+def _priors() -> Any:
+    from likelier.families import priors  # slow to import, and few models need it
+
+    return priors
 
 
 def decode(node: Any, fetch: Callable[[str], Array]) -> Any:
@@ -95,6 +103,8 @@ def decode(node: Any, fetch: Callable[[str], Array]) -> Any:
             random = np.random.RandomState()
             random.set_state(inner(state))
             return random
+        case {"prior": str(name), "arguments": dict(arguments)} if name in _priors().SCIPY_PRIORS:
+            return _priors().build(name, {key: inner(item) for key, item in arguments.items()})
         case {"class": str(name), "parameters": dict(parameters), "fitted": dict(fitted)}:
             cls = class_named(name)
             if cls is None:

@@ -10,6 +10,7 @@ _PARTS = {
     "BaselineClassifier": "likelier.assess.baseline",
     "BaselineRegressor": "likelier.assess.baseline",
     "Column": "likelier.core.schema",
+    "NormalInverseWishart": "likelier.families.priors",
     "Pipeline": "sklearn.pipeline",
     "RowSpace": "likelier.recipe.row_space",
     "Triangle": "likelier.recipe.least_squares",

@@ -3,13 +3,12 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.base import Density, derived, fitting
 from likelier.core.checks import check_choice, check_integer, check_number
-from likelier.core.inputs import read_weights
+from likelier.core.inputs import dense_only, read_weights
 from likelier.core.origin import typical_row
 from likelier.core.threads import using
 from likelier.core.types import Matrix, Table, Vector
@@ -90,7 +89,7 @@ class KernelDensity(Density):
     def fit(self, X: Table, y: Any = None, sample_weight: Any = None) -> Self:
         """Keep a copy of the rows, and choose the bandwidth."""
         self._check_parameters()
-        X = self._fit_features(_dense_only(X))
+        X = self._fit_features(dense_only(self, X))
         weights = read_weights(sample_weight, len(X))
         is_kept = weights / weights.sum() > 0
         self.rows_, weights = X[is_kept], weights[is_kept]
@@ -100,7 +99,7 @@ class KernelDensity(Density):
 
     def score_samples(self, X: Table) -> Vector:
         """The log density at each row."""
-        X = self._new_features(_dense_only(X))
+        X = self._new_features(dense_only(self, X))
         window, dimension, p = self._shape()
         unit = 1.0 if np.ndim(self.bandwidth_) else self.bandwidth_
         with using(self.n_jobs):
@@ -153,12 +152,6 @@ class KernelDensity(Density):
         check_integer("leaf_size", self.leaf_size, at_least=1)
         check_number("atol", self.atol, at_least=0)
         check_number("rtol", self.rtol, at_least=0, at_most=1)
-
-
-def _dense_only(X: Table) -> Table:
-    if sparse.issparse(X):
-        raise TypeError("KernelDensity does not take sparse input. Pass X.toarray().")
-    return X
 
 
 class KNeighborsDensity(Density, Neighbors):

@@ -7,7 +7,7 @@ import numpy as np
 
 from likelier.core.inputs import as_dense
 from likelier.core.jit import jit, read_only, step
-from likelier.core.lanes import aligned, as_written, bits, load, pop
+from likelier.core.lanes import aligned, as_written, bits, lesser, load, pop, smallest, store, where
 from likelier.core.threads import blocks
 from likelier.core.types import Data, Index, Matrix, Vector
 from likelier.neighbors.found import Found, insert, minkowski, offer
@@ -37,7 +37,7 @@ class TileSearch:
 
     def search(self, queries: Data, found: Found) -> None:
         size = found.k + _SPARE if found.k else 0
-        out = aligned(_QUERIES_PER_PASS * LANES, np.float32)
+        out = aligned(2 * _QUERIES_PER_PASS * LANES, np.float32)
         for part in blocks(queries.shape[0], _QUERIES_PER_PASS):
             block = as_dense(queries[part])
             coarse, count = coarsen(block, self._frame), len(block)
@@ -71,10 +71,21 @@ def _search(
     for q in range(count):
         limits[q] = _widen((found.radius * frame.scale) ** 2, coarse.norms[q], frame.error)
 
-    for position in range(len(order)):
+    # A first limit from the least value in each lane of a few panels spares most insertions.
+    n_trials = len(order) // (8 + height // 16) if 0 < found.k <= LANES // 2 else 0
+    for position in range(-n_trials, len(order)):
         panel = order[position]
         tile(coarse, chosen, count, panels, panel, out)
-        for q in range(count):
+        for q in range(count if position < 0 else 0):
+            least = load(out, q * LANES)
+            if position > -n_trials:
+                least = lesser(least, load(out, (count + q) * LANES))
+            store(out, (count + q) * LANES, least)
+            for _ in range(found.k - 1 if position == -1 else 0):
+                least = where(least <= smallest(least), np.inf, least)
+            if position == -1:
+                limits[q] = _limit(np.float64(smallest(least)), coarse.norms[q], frame.error)
+        for q in range(count if position >= 0 else 0):
             hits = bits(load(out, q * LANES) <= limits[q])
             while hits:
                 lane, hits = pop(hits)
@@ -89,8 +100,10 @@ def _search(
                         value, row = last, last_row
                     elif last_row < 0:
                         row = -1
-                    kth, norm = values[np.uintp(q * size + found.k - 1)], coarse.norms[q]
-                    limits[q] = _widen(_widen(kth, norm, frame.error), norm, frame.error)
+                    kth = values[np.uintp(q * size + found.k - 1)]
+                    if kth < limits[q]:
+                        limit = _limit(kth, coarse.norms[q], frame.error)
+                        limits[q] = limit if limit < limits[q] else limits[q]
                 if row >= 0 and value <= limits[q]:
                     distance = minkowski(X, row * height, queries, q * height, height, 2.0)
                     offer(found, offset + q, row, distance)
@@ -100,6 +113,12 @@ def _search(
             if rows[at] >= 0 and values[at] <= limits[q]:
                 distance = minkowski(X, rows[at] * height, queries, q * height, height, 2.0)
                 offer(found, offset + q, rows[at], distance)
+
+
+@step
+def _limit(kth: float, norm: float, error: float) -> float:
+    """The most that a tile can give for a row that is nearer than one for which it gave `kth`."""
+    return _widen(_widen(kth, norm, error), norm, error)
 
 
 @step
