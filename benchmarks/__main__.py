@@ -3,7 +3,7 @@ from importlib import import_module
 
 from benchmarks.harness import describe_machine
 
-FAMILIES = ("svm", "linear", "neighbors", "kmeans", "kde", "density", "startup")
+FAMILIES = ("svm", "linear", "neighbors", "kmeans", "kde", "density", "trees", "startup")
 
 
 def main():

@@ -30,6 +30,7 @@ _ESTIMATORS = [
     ("KNeighborsClassifier", "sklearn.neighbors"),
     ("KMeans", "sklearn.cluster"),
     ("GaussianMixture", "sklearn.mixture"),
+    ("DecisionTreeClassifier", "sklearn.tree"),
 ]
 _SMALL, _LARGE = (150, 4), (7000, 10)
 

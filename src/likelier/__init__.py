@@ -55,6 +55,8 @@ if TYPE_CHECKING:
     from likelier.neighbors.unsupervised import NearestNeighbors as NearestNeighbors
     from likelier.svm.classifier import SVC as SVC
     from likelier.svm.regressor import SVR as SVR
+    from likelier.tree.classifier import DecisionTreeClassifier as DecisionTreeClassifier
+    from likelier.tree.regressor import DecisionTreeRegressor as DecisionTreeRegressor
 
 __version__ = "0.1.0"
 
@@ -70,6 +72,8 @@ _MODULES = {
     "CollinearityWarning": "core.exceptions",
     "Comparison": "assess.comparison",
     "Conformal": "assess.conformal",
+    "DecisionTreeClassifier": "tree.classifier",
+    "DecisionTreeRegressor": "tree.regressor",
     "ElasticNet": "linear.lasso",
     "Exponential": "density.univariate",
     "Gamma": "density.univariate",

@@ -22,6 +22,13 @@ VARIANTS = {
     "Bernoulli": [lk.Bernoulli(stats.beta(2, 2))],
     "Categorical": [lk.Categorical(1.0)],
     "Conformal": [lk.Conformal(lk.SVR())],
+    "DecisionTreeClassifier": [
+        lk.DecisionTreeClassifier(min_weight_fraction_leaf=0.03, smoothing=5.0)
+    ],
+    "DecisionTreeRegressor": [
+        lk.DecisionTreeRegressor(),
+        lk.DecisionTreeRegressor(ccp_alpha="cv", oblique=True),
+    ],
     "ElasticNet": [lk.ElasticNet(alpha=0.05)],
     "GaussianMixture": [
         lk.GaussianMixture(2, random_state=0),
@@ -61,7 +68,14 @@ INTO_SUPPORT = {
     lk.Poisson: lambda X: np.round(np.abs(X)),
 }
 _OF_NUMBERS = (*(set(INTO_SUPPORT) - {lk.Categorical}), lk.Normal, lk.MultivariateNormal)
-_OF_LEVELS = (lk.Categorical, lk.Independent, lk.Mixture, lk.BayesClassifier)
+_OF_LEVELS = (
+    lk.Categorical,
+    lk.Independent,
+    lk.Mixture,
+    lk.BayesClassifier,
+    lk.DecisionTreeClassifier,
+    lk.DecisionTreeRegressor,
+)
 
 
 def takes_any_number(estimator):

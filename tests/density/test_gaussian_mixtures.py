@@ -274,7 +274,7 @@ def test_memory_does_not_grow_with_rows_times_components(Model):
 
 @pytest.mark.parametrize("method", ["kmeans", "k-means++", "random", "random_from_data"])
 def test_every_start_leads_to_the_clusters(method):
-    X = clusters(k=2, apart=4)[:, :1] + 9 * (np.arange(300) % 2)[:, None]
+    X = clusters(n_columns=1, k=1) + 9 * (np.arange(300) % 2)[:, None]
     model = lk.GaussianMixture(
         2, init_params=method, n_init=4, tol=1e-12, max_iter=9999, random_state=0
     )

@@ -18,6 +18,8 @@ from likelier.linear.ridge import RidgeCV
 from likelier.neighbors.supervised import KNeighborsClassifier, KNeighborsRegressor
 from likelier.svm.classifier import SVC
 from likelier.svm.regressor import SVR
+from likelier.tree.classifier import DecisionTreeClassifier
+from likelier.tree.regressor import DecisionTreeRegressor
 
 BASELINE = "baseline"
 
@@ -92,6 +94,15 @@ CANDIDATES = (
     Candidate("ridge", "regression", RidgeCV(tuple(10.0 ** (k / 2) for k in range(-6, 13)))),
     Candidate("lasso", "regression", Lasso(), _lasso_grid),
     Candidate("svm", "regression", SVR(), _svr_grid),
+    Candidate(
+        "tree",
+        "classification",
+        DecisionTreeClassifier(ccp_alpha="cv", smoothing="cv"),
+        encoder=None,
+    ),
+    Candidate(
+        "tree", "regression", DecisionTreeRegressor(ccp_alpha="cv", smoothing="cv"), encoder=None
+    ),
     Candidate("naive_bayes", "classification", BayesClassifier(), encoder=None),
     Candidate("knn", "classification", KNeighborsClassifier(), _votes_grid),
     Candidate("knn", "regression", KNeighborsRegressor(), _means_grid),

@@ -247,9 +247,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Vector:
     return weights
 
 
-def _read_class_weights(
-    class_weight: Any, classes: Array, labels: Index, weights: Vector
-) -> Vector:
+def read_class_weights(class_weight: Any, classes: Array, labels: Index, weights: Vector) -> Vector:
     """A factor for each class. "balanced" gives the classes that have any weight equal totals."""
     if class_weight is None:
         return np.ones(len(classes))
@@ -271,7 +269,7 @@ def _read_class_weights(
 def read_classes(user: str, y: Any, weights: Vector, class_weight: Any) -> Classes:
     """The classes that have any weight. Rows of the others get label 0 and no weight."""
     classes, labels = read_labels(user, y, len(weights))
-    factors = _read_class_weights(class_weight, classes, labels, weights)
+    factors = read_class_weights(class_weight, classes, labels, weights)
     weights = weights if class_weight is None else weights * factors[labels]
     is_kept = np.bincount(labels, weights, len(classes)) > 0
     if is_kept.sum() < 2:

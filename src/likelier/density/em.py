@@ -31,8 +31,11 @@ class Steps:
     def maximise(self, statistics: Any) -> Any:
         raise NotImplementedError
 
-    def leaps(self, state: Any, statistics: Any, n_iter: int, is_still: bool) -> Iterator[Any]:
-        """Other statistics to try in place of those that led to `state`."""
+    def leaps(self, state: Any, statistics: Any, n_iter: int, is_due: bool) -> Iterator[Any]:
+        """Other statistics to try in place of those that led to `state`.
+
+        `is_due` says that EM has come to rest, or that the last try succeeded.
+        """
         return iter(())
 
 
@@ -52,7 +55,7 @@ def climb(
 ) -> Run:
     """Alternate the steps until the objective changes by less than `tol`. `last` came before."""
     bounds: list[float] = []
-    statistics, converged = None, False
+    statistics, converged, has_leapt = None, False, False
     while not converged and len(bounds) < max_iter:
         checkpoint()
         bound, expected = steps.expect(state)
@@ -61,12 +64,12 @@ def climb(
                 f"The mixture's objective is {bound}. Some rows are too far out for float64, or a "
                 "prior's density is infinite at its mode."
             )
-        is_still = abs(bound - last) < tol
-        leaps = steps.leaps(state, statistics, len(bounds), is_still) if bounds else iter(())
+        is_due, has_leapt = has_leapt or abs(bound - last) < tol, False
+        leaps = steps.leaps(state, statistics, len(bounds), is_due) if bounds else iter(())
         for leap in leaps:
             higher, found = steps.expect(steps.maximise(leap))
             if higher > bound + tol + 1e-12 * abs(bound):
-                bound, expected = higher, found
+                bound, expected, has_leapt = higher, found, True
                 break
         converged, last, statistics = abs(bound - last) < tol, bound, expected
         state = steps.maximise(statistics)

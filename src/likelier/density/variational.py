@@ -18,7 +18,8 @@ from likelier.families.gaussians import Gaussians, Spreads, diagonals, times
 from likelier.families.priors import read_array, read_covariances
 from likelier.families.wishart import Beliefs
 
-_LEAP_EVERY = 4  # iterations
+_FIRST_LEAP = 25  # iterations; sooner, clusters that have not yet come apart would be merged
+_LEAP_EVERY = 5
 _NEAR = 25.0  # the squared Mahalanobis distance within which two components may be one
 
 
@@ -76,10 +77,10 @@ class _Steps(GaussianSteps):
         return _State(self.sticks.update(statistics.totals), beliefs)
 
     def leaps(
-        self, state: _State, statistics: Spreads, n_iter: int, is_still: bool
+        self, state: _State, statistics: Spreads, n_iter: int, is_due: bool
     ) -> Iterator[Spreads]:
         """Merges of two near components. Alone, EM takes hundreds of steps to empty one."""
-        if not is_still and n_iter % _LEAP_EVERY:
+        if not is_due and (n_iter < _FIRST_LEAP or n_iter % _LEAP_EVERY):
             return
         means, _, dfs, scales = state.beliefs
         model = Gaussians.of(means, divided(scales, dfs))
@@ -88,7 +89,7 @@ class _Steps(GaussianSteps):
         is_used = statistics.totals > 0.1
         pairs = np.argwhere(np.triu((distances < _NEAR) & is_used & is_used[:, None], 1))
         pairs = pairs[np.argsort(distances[*pairs.T], kind="stable")][: 2 * self.k]
-        if len(pairs) > 2 and not is_still:  # the nearest pair, and the others in turn
+        if len(pairs) > 2 and not is_due:  # the nearest pair, and the others in turn
             pairs = pairs[[0, 1 + n_iter // _LEAP_EVERY % (len(pairs) - 1)]]
         for first, second in pairs:
             merged = Spreads(*(part.copy() for part in statistics))

@@ -13,6 +13,7 @@ _PARTS = {
     "NormalInverseWishart": "likelier.families.priors",
     "Pipeline": "sklearn.pipeline",
     "RowSpace": "likelier.recipe.row_space",
+    "Tree": "likelier.tree.structure",
     "Triangle": "likelier.recipe.least_squares",
     "Uncertainty": "likelier.linear.uncertainty",
     "Schema": "likelier.core.schema",
