@@ -27,7 +27,8 @@ VARIANTS = {
     ],
     "DecisionTreeRegressor": [
         lk.DecisionTreeRegressor(),
-        lk.DecisionTreeRegressor(ccp_alpha="cv", oblique=True),
+        lk.DecisionTreeRegressor(ccp_alpha="cv"),
+        lk.DecisionTreeRegressor(max_depth=1, oblique=True),
     ],
     "ElasticNet": [lk.ElasticNet(alpha=0.05)],
     "GaussianMixture": [
@@ -93,10 +94,14 @@ def makes_indicators(estimator):
 _WEIGHT_CHECKS = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
 
 
+def holds_rows_out(estimator):
+    return getattr(estimator, "probability", False) or getattr(estimator, "ccp_alpha", 0) == "cv"
+
+
 def expected_failures(estimator):
     """scikit-learn's checks that an estimator is known to fail, each with its reason."""
-    if isinstance(estimator, lk.SVC) and estimator.probability:
-        reason = "calibration holds out a weighted row whole, and its repeats one by one"
+    if holds_rows_out(estimator):
+        reason = "cross-validation holds out a weighted row whole, and its repeats one by one"
         return dict.fromkeys(_WEIGHT_CHECKS, reason)
     failures = {}
     if isinstance(estimator, (lk.KMeans, BaseMixture)):

@@ -13,6 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 from tests.contract.subjects import (
     assert_same,
     each,
+    holds_rows_out,
     makes_indicators,
     mixed_table,
     outputs,
@@ -86,7 +87,7 @@ def test_a_word_among_numbers_is_refused_by_column(estimator):
         outputs(estimator.fit(table, y), table.assign(c="many"))
 
 
-@each(lambda e: has_fit_parameter(e, "sample_weight") and not getattr(e, "probability", False))
+@each(lambda e: has_fit_parameter(e, "sample_weight") and not holds_rows_out(e))
 def test_integer_weights_are_repeated_rows(estimator):
     X, y = sample(estimator)
     counts = np.arange(len(X)) % 3

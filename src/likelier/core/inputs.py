@@ -208,7 +208,7 @@ def read_label_columns(user: str, y: Any, n_rows: int) -> tuple[list[Array], Ind
     if sparse.issparse(y):
         raise TypeError(f"{user} does not take a sparse y. Pass y.toarray().")
     table = np.asarray(y)
-    columns = table.T if table.ndim == 2 and table.shape[1] > 1 else [y]
+    columns = table.T if table.ndim == 2 and table.shape[1] else [y]
     classes, labels = zip(*(read_labels(user, column, n_rows) for column in columns), strict=True)
     return list(classes), np.column_stack(labels)
 

@@ -53,6 +53,11 @@ def in_order(function: Function) -> Function:
     return numba.njit(no_cpython_wrapper=True, **_OPTIONS | {"fastmath": False})(function)
 
 
+def uncompiled(function: Function) -> Function:
+    """A step as plain Python, which alone can be called from Python."""
+    return getattr(function, "py_func", function)
+
+
 def read_only(values: Array) -> Vector:
     """A flat read-only view: callers' arrays may be read-only, and each kind compiles apart."""
     view = values.ravel().view()

@@ -2,12 +2,12 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from likelier.core.checks import check_integer
 
@@ -172,6 +172,44 @@ def parallel_map(
     if failures:
         raise failures[0]
     return results
+
+
+class Backlog(Generic[Item]):
+    """Work that makes more work: a busy thread adds some of its own when another `is_idle`."""
+
+    def __init__(self, items: Iterable[Item]) -> None:
+        self._items, self._changed = list(items), threading.Condition()
+        self._busy = self._waiting = 0
+
+    @property
+    def is_idle(self) -> bool:
+        return self._waiting > len(self._items)
+
+    def add(self, item: Item) -> None:
+        with self._changed:
+            self._items.append(item)
+            self._changed.notify()
+
+    def clear(self, do: Callable[[Item], None], at_most: int) -> None:
+        """Do the items, from the last, on up to `at_most` threads."""
+        parallel_map(lambda _: self._serve(do), range(min(thread_count(), at_most)))
+
+    def _serve(self, do: Callable[[Item], None]) -> None:
+        while True:
+            with self._changed:
+                self._waiting += 1
+                while self._busy and not self._items:
+                    self._changed.wait(0.1)
+                    checkpoint()
+                self._waiting -= 1
+                if not self._items:
+                    self._changed.notify_all()
+                    return
+                item = self._items.pop()
+                self._busy += 1
+            do(item)
+            with self._changed:
+                self._busy -= 1
 
 
 def tasks(length: int, cost: float, multiple: int = 1) -> list[slice]:

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from likelier.core.checks import check_memory
-from likelier.core.threads import blocks, checkpoint, parallel_map, thread_count
+from likelier.core.jit import uncompiled
+from likelier.core.threads import Backlog, blocks, checkpoint, parallel_map, thread_count
 from likelier.core.types import Array, Data, Index, Matrix, Vector
 from likelier.tree import oblique
 from likelier.tree.assembly import Records, assemble
-from likelier.tree.growth import CHOOSE, DIVIDE, EVERY_STEP, OPEN, PUSH, SEARCH, work
+from likelier.tree.growth import CHOOSE, DIVIDE, EVERY_STEP, OPEN, PUSH, SEARCH, has_room, work
 from likelier.tree.presort import END, NEW, RISING, presort
 from likelier.tree.state import (
     COUNT,
@@ -21,6 +22,7 @@ from likelier.tree.state import (
     N_DRAWN,
     N_LISTED,
     N_RECORDS,
+    N_RUNS,
     RUN,
     START,
     TIE,
@@ -34,9 +36,9 @@ from likelier.tree.state import (
 from likelier.tree.structure import Tree
 
 _ALL = 2**62
-_ENTRIES_PER_CALL = 2**24  # between chances for Ctrl-C
-_SHARED_ENTRIES = 2**17  # from which a node's columns are worth sharing among threads
-_TASK_ENTRIES = 2**14  # under which a subtree is not worth dividing
+_ENTRIES_PER_CALL = (2**16, 2**23)  # between chances to share work, and for Ctrl-C
+_SHARED_ENTRIES = 2**19  # from which a node's columns are worth sharing among threads
+_TASK_ENTRIES = 2**14  # for each thread, at least
 _NUMBERS_PER_BUFFER = 2**18
 
 
@@ -102,36 +104,46 @@ class _Builder:
 
     def build(self) -> Tree:
         threads, waiting, subtrees = thread_count(), [self._root], []
-        largest = max(self._root.size // (4 * threads), _TASK_ENTRIES) if threads > 1 else _ALL
-        n_alone = 0
+        largest = max(self._root.size // threads, _SHARED_ENTRIES) if threads > 1 else _ALL
         while waiting:
             checkpoint()
             node = waiting.pop()
-            is_large = node.size > largest and (
-                node.size > _SHARED_ENTRIES or n_alone < 32 * threads
-            )
-            if is_large or (self._problem.is_oblique and node.fields[COUNT] >= oblique.MIN_ROWS):
+            is_oblique = self._problem.is_oblique and node.fields[COUNT] >= oblique.MIN_ROWS
+            if is_oblique or node.size > largest:
                 waiting += self._split(node)
-                n_alone += 1
             else:
                 subtrees.append(node)
-        parallel_map(self._finish, sorted(subtrees, key=lambda node: -node.size))
+        backlog = Backlog(sorted(subtrees, key=lambda node: node.size))
+        backlog.clear(
+            lambda node: self._finish(node, backlog), 1 + self._root.size // _TASK_ENTRIES
+        )
         del self._rows
         return assemble(
             self._problem.X, self._common, self._problem.sizes, self._records, self._obliques
         )
 
-    def _finish(self, node: _Node) -> None:
+    def _finish(self, node: _Node, backlog: Backlog[_Node]) -> None:
+        """Grow a subtree. While a thread is idle, hand it the largest of the nodes that wait."""
         stack, room = self._stack(node, 2 * node.fields[COUNT]), self._room(node)
+        budget = int(np.clip(self._root.size // (8 * thread_count()), *_ENTRIES_PER_CALL))
         while stack.counters[TOP] >= 0:
             checkpoint()
-            work(EVERY_STEP, 0, _ALL, _ENTRIES_PER_CALL, self._rules, self._rows, stack, *room)
-            self._collect(stack)
+            work(EVERY_STEP, 0, _ALL, budget, self._rules, self._rows, stack, *room)
+            top = stack.counters[TOP]
+            if top > 0 and backlog.is_idle:
+                backlog.add(_copy(stack, 0))
+                stack.nodes[:top], stack.runs[:top] = (
+                    stack.nodes[1 : top + 1],
+                    stack.runs[1 : top + 1],
+                )
+                stack.counters[TOP] -= 1
+            if top < 0 or not uncompiled(has_room)(stack):
+                self._collect(stack)
 
     def _split(self, node: _Node) -> list[_Node]:
         """Split one node, and give its children."""
         stack, room = self._stack(node, 1), self._room(node)
-        n_parts = min(3 * thread_count(), node.size // (_SHARED_ENTRIES // 2)) or 1
+        n_parts = min(3 * thread_count(), node.size // (_SHARED_ENTRIES // 4)) or 1
 
         def do(steps: int, room: tuple, part: slice = slice(0, _ALL), stack: Stack = stack) -> bool:
             return work(steps, part.start, part.stop, 0, self._rules, self._rows, stack, *room)
@@ -153,8 +165,7 @@ class _Builder:
                 parallel_map(lambda part: do(DIVIDE, self._room(node), part), parts)
                 do(PUSH, room)
         self._collect(stack)
-        children = zip(stack.nodes[: stack.counters[TOP] + 1], stack.runs, strict=False)
-        return [_node(fields, runs[: fields[-1]].copy()) for fields, runs in children]
+        return [_copy(stack, place) for place in range(stack.counters[TOP] + 1)]
 
     def _try_oblique(
         self, node: _Node, stack: Stack, room: tuple, do: Callable[..., bool]
@@ -226,6 +237,10 @@ class _Builder:
         stack.counters[N_RECORDS] = stack.counters[N_LISTED] = 0
         self._records.append(found)
         self._advance(found.rows_in_leaves() / self._root.fields[COUNT])
+
+
+def _copy(stack: Stack, place: int) -> _Node:
+    return _node(stack.nodes[place].copy(), stack.runs[place, : stack.nodes[place, N_RUNS]].copy())
 
 
 def _node(fields: Index, runs: Matrix) -> _Node:

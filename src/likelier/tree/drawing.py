@@ -38,8 +38,8 @@ def draw(wording: Wording, ax: Any = None) -> Any:
         if node:
             bend, above = left - _COLUMN * (1 - _BOX) / 2, middles[parents[node]]
             share = tree.weighted_n_node_samples[node] / tree.weighted_n_node_samples[0]
-            line = [left - _COLUMN * (1 - _BOX), bend, bend, left], [above, above, middle, middle]
-            ax.plot(*line, color="0.55", linewidth=0.7 + 3 * share, solid_capstyle="butt", zorder=0)
+            path = [left - _COLUMN * (1 - _BOX), bend, bend, left], [above, above, middle, middle]
+            ax.plot(*path, color="0.55", linewidth=0.7 + 3 * share, solid_capstyle="butt", zorder=0)
         corner = left, middle - height / 2
         colours = {"facecolor": _colour(wording, node), "edgecolor": "0.45", "linewidth": 0.6}
         ax.add_patch(mpl.patches.Rectangle(corner, _COLUMN * _BOX, height, **colours))
@@ -65,7 +65,8 @@ def _arrange(
     wording: Wording, nodes: Any, heights: dict[int, float]
 ) -> tuple[dict[int, float], float]:
     """Each node's middle, and the height of all. A subtree has a band of its own."""
-    right, bands, middles = wording.tree.children_right, {}, {}
+    right, middles = wording.tree.children_right, {}
+    bands: dict[int, float] = {}
     for node in nodes[::-1]:
         below = 0 if wording.is_end(node) else bands[node + 1] + bands[right[node]]
         bands[node] = max(below, heights[node] + 0.08)

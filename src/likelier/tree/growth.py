@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from likelier.core.jit import inline, jit, step
+from likelier.core.lanes import as_written
 from likelier.tree.presort import BLANKS, COLUMN, END, FALLING, NEW, RISING
 from likelier.tree.splits import search
 from likelier.tree.state import (
@@ -64,6 +65,7 @@ def work(
 
     It goes on through the stack while `budget`, in entries, and the room for records last.
     """
+    as_written()
     counters = stack.counters
     while True:
         top = counters[TOP]
@@ -85,11 +87,15 @@ def work(
             _push(stack)
         if not is_open:
             counters[TOP] -= 1
-        has_room = counters[N_RECORDS] < len(stack.records) and 2 * counters[N_LISTED] < len(
-            stack.listed
-        )
-        if budget <= 0 or counters[TOP] < 0 or not has_room:
+        if budget <= 0 or counters[TOP] < 0 or not has_room(stack):
             return is_open
+
+
+@inline
+def has_room(stack: Stack) -> bool:
+    """Whether one more node can be recorded."""
+    counters = stack.counters
+    return counters[N_RECORDS] < len(stack.records) and 2 * counters[N_LISTED] < len(stack.listed)
 
 
 @inline
@@ -114,6 +120,7 @@ def _can_split(rules: Rules, count: int, depth: int) -> bool:
 @step
 def _open(rules: Rules, rows: Rows, stack: Stack) -> bool:
     """Record the top node as a leaf. If it may split, ready its rows and draw its columns."""
+    as_written()
     top, record, m = stack.counters[TOP], stack.counters[N_RECORDS], rules.n_outputs
     start, count, depth = stack.nodes[top, START], stack.nodes[top, COUNT], stack.nodes[top, DEPTH]
     records, out, means = stack.records, stack.values, stack.means
@@ -202,6 +209,7 @@ def _choose(rows: Rows, stack: Stack, scratch: Scratch, levels: Levels) -> None:
 
     The left child takes the node's place, and the right goes on top of it.
     """
+    as_written()
     top, record, best = stack.counters[TOP], stack.counters[N_RECORDS] - 1, scratch.best
     start, count, run = stack.nodes[top, START], stack.nodes[top, COUNT], int(best[RUN])
     entries, order, moves, records, runs = (
@@ -279,39 +287,43 @@ def _divide(
 ) -> None:
     """Divide some runs between the children, in order. One that is constant gets the column -1."""
     top, nodes, runs = stack.counters[TOP], stack.nodes, stack.runs
-    entries, moves, spare, border = rows.entries, rows.moves, scratch.spare, nodes[top + 1, START]
+    entries, moves, spare = rows.entries, rows.moves, scratch.spare
+    border = np.uintp(nodes[top + 1, START])
     n_left, n_right = nodes[top, COUNT], nodes[top + 1, COUNT]
     is_needed = _can_split(rules, n_left if n_left > n_right else n_right, nodes[top, DEPTH])
     for run in range(first, last):
-        origin = start = left = runs[top, run, RISING]
-        right = left_values = right_values = 0
+        start = runs[top, run, RISING]
+        left, right, one = np.uintp(start), np.uintp(0), np.uintp(1)
         for part in range(FALLING, END + 1 if is_needed else 0):
-            stop, left_new, right_new = runs[top, run, part], 0, 0
+            stop = runs[top, run, part]
+            left_new = right_new = np.uintp(0)
             for entry in range(start, stop):  # without a branch, which would be mispredicted
                 value = entries[np.uintp(entry)]
-                at = moves[np.uintp(value & _POSITION)]
-                to_right = -np.intp(at >= border)
-                left_new, right_new = left_new | value & NEW, right_new | value & NEW
-                entries[np.uintp(left)], spare[np.uintp(right)] = at | left_new, at | right_new
-                left, right = left + 1 + to_right, right - to_right
-                left_values, right_values = (
-                    left_values + (left_new & ~to_right),
-                    right_values + (right_new & to_right),
-                )
-                left_new, right_new = left_new & to_right, right_new & ~to_right
+                at, is_new = np.uintp(moves[np.uintp(value & _POSITION)]), np.uintp(value & NEW)
+                goes_right = np.uintp(at >= border)
+                left_new, right_new = left_new | is_new, right_new | is_new
+                entries[left], spare[right] = at | left_new, at | right_new
+                left, right = left + one - goes_right, right + goes_right
+                left_new, right_new = left_new & -goes_right, right_new & (goes_right - one)
             runs[top, run, part], runs[top + 1, run, part], start = left, right, stop
-        for entry in range(right):
-            entries[np.uintp(left + entry)] = spare[entry]
-        runs[top + 1, run, RISING], column = left, runs[top, run, COLUMN]
+        for entry in range(np.intp(right)):
+            entries[left + np.uintp(entry)] = spare[entry]
+        runs[top + 1, run, COLUMN], runs[top + 1, run, RISING] = runs[top, run, COLUMN], left
         for part in range(FALLING, END + 1):
-            runs[top + 1, run, part] += left
-        runs[top, run, COLUMN] = column if left_values // NEW + (left - origin < n_left) > 1 else -1
-        runs[top + 1, run, COLUMN] = column if right_values // NEW + (right < n_right) > 1 else -1
+            runs[top + 1, run, part] += np.intp(left)
+        for child in range(top, top + 2):
+            entry, end = runs[child, run, RISING] + 1, runs[child, run, END]
+            has_common = end - entry + 1 < nodes[child, COUNT]
+            while not has_common and is_needed and entry < end and entries[np.uintp(entry)] < NEW:
+                entry += 1
+            if not is_needed or entry > end - (not has_common):
+                runs[child, run, COLUMN] = -1
 
 
 @step
 def _push(stack: Stack) -> None:
     """Drop the children's constant runs. The smaller goes on top, which keeps the stack short."""
+    as_written()
     top, nodes, runs = stack.counters[TOP], stack.nodes, stack.runs
     n_runs, lower = nodes[top, N_RUNS], 1 * (nodes[top, COUNT] < nodes[top + 1, COUNT])
     n_lower = n_upper = 0

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from likelier.core.jit import jit, read_only
 from likelier.core.origin import spaced_rows, typical_row
-from likelier.core.threads import parallel_map
+from likelier.core.threads import parallel_map, thread_count
 from likelier.core.types import Array, Data, Index, Matrix, Vector
 
 NEW = 2**31
@@ -20,7 +20,7 @@ NEW = 2**31
 COLUMN, RISING, FALLING, BLANKS, END = range(5)
 
 _ENTRIES_PER_TASK = 2**15
-_COMMON_SHARE = 0.4
+_COMMON_SHARE = 0.2
 
 
 class Sorted(NamedTuple):
@@ -38,9 +38,14 @@ def presort(X: Data, rows: Index, is_level: Array, spare: int) -> Sorted:
         columns, common = X[rows].tocsc(), np.zeros(width)
         columns.eliminate_zeros()
         starts = columns.indptr.astype(np.intp)
+        costs = np.diff(starts) + 1
     else:
         common, starts = typical_row(X), np.arange(width + 1) * n_rows
-        common[is_level | ((spaced_rows(X) == common).mean(axis=0) < _COMMON_SHARE)] = np.nan
+        shares = (spaced_rows(X) == common).mean(axis=0)
+        common[is_level | (shares < _COMMON_SHARE)] = np.nan
+        # Columns that are mostly left out are read together, as far as memory allows.
+        least = min(max(1 / 8, 4 * thread_count() / width), 1)
+        costs = n_rows * np.where(np.isnan(common), 1, np.maximum(1 - shares, least))
         flat, steps = flat_with_steps(X)
     entries, runs = np.zeros(starts[-1] + spare + 1, np.uint32), np.empty((width, 5), np.intp)
     n_values = np.empty(width, np.intp)
@@ -69,8 +74,9 @@ def presort(X: Data, rows: Index, is_level: Array, spare: int) -> Sorted:
         _place(np.argsort(values), values, places, owners, cursors, latest, groups, entries)
         n_values[part] = groups.reshape(-1, 3).sum(axis=1) + (sizes.sum(axis=1) < n_rows)
 
+    ends = np.cumsum(costs)
     cuts = np.unique(
-        [*np.searchsorted(starts, np.arange(0, starts[-1], _ENTRIES_PER_TASK)), 0, width]
+        [0, *np.searchsorted(ends, np.arange(0, ends[-1], _ENTRIES_PER_TASK)) + 1, width]
     )
     parallel_map(sort_columns, list(map(slice, cuts[:-1], cuts[1:])))
     return Sorted(entries, runs[n_values > 1], common)

@@ -57,7 +57,7 @@ def best_first(tree: Tree, n_leaves: int) -> Tree:
 
 
 def smoothed(tree: Tree, strength: float) -> Tree:
-    """Each step from a parent's value to its child's is shrunk by 1 + strength / the parent's weight.
+    """Divide each step from a parent's value to a child's by 1 + strength / the parent's weight.
 
     This is the hierarchical shrinkage of Agarwal and others (2022). A value becomes an average of
     its own and its ancestors', in which the root always has a share.

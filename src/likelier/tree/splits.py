@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from likelier.core.jit import inline, step
+from likelier.core.lanes import as_written
 from likelier.core.types import Index, Matrix, Vector
 from likelier.tree.presort import BLANKS, COLUMN, END, FALLING, NEW, RISING
 from likelier.tree.state import (
@@ -42,6 +43,7 @@ def search(
     first: int, last: int, rules: Rules, rows: Rows, stack: Stack, scratch: Scratch, levels: Levels
 ) -> None:
     """Improve `scratch.best` from some of the top node's columns. A tie keeps the earlier split."""
+    as_written()
     top, best, side = stack.counters[TOP], scratch.best, scratch.side
     count, n_runs, n_slots = (
         stack.nodes[top, COUNT],
@@ -67,9 +69,9 @@ def search(
                 _search_levels(run, rules, rows, stack, scratch, levels)
                 continue
         blanks, end = stack.runs[top, run, BLANKS], stack.runs[top, run, END]
-        # Each part is cut with the blanks beyond it, then with them inside. Last, the blanks alone.
+        # Each part is cut with the blanks on the right, then on the left. Last, the blanks alone.
         for way in range(5 if end > blanks else 2):
-            part, has_blanks = BLANKS if way == 4 else RISING + way % 2, way >= 2
+            part, has_blanks = BLANKS if way == 4 else RISING + way % 2, way in (1, 2, 4)
             start, stop = stack.runs[top, run, part], stack.runs[top, run, part + 1]
             if start == stop:
                 continue
@@ -89,11 +91,17 @@ def search(
                         if (cut == stop) | (is_better & (entries[np.uintp(cut)] >= NEW)):
                             break
                     side[0] = centred
-                else:
+                elif rules.n_outputs == 1:  # classes, whose value is the weight
                     while True:
-                        weight, cut = weight + _add(rules, rows, cut, cut + 1, side, False), cut + 1
+                        at = np.uintp(entries[np.uintp(cut)] & _POSITION)
+                        side[np.uintp(rows.slots[at])] += shares[at]
+                        weight, cut = weight + shares[at], cut + 1
                         if (cut == stop) | (entries[np.uintp(cut)] >= NEW):
                             break
+                else:
+                    group = cut
+                    cut = _end_of_group(entries, cut, stop)
+                    weight += _add(rules, rows, group, cut, side, is_scalar)
                 if part != BLANKS and cut - start == count - (end - blanks):
                     break  # no number is left for the other side
                 size = n_before + cut - start
@@ -102,6 +110,14 @@ def search(
                     best[GAIN], best[RUN], best[PART], best[CUT] = gain, run, part, cut
                     best[HAS_BLANKS] = has_blanks
                     bar = gain - tie if part == FALLING else gain + tie  # the lowest of tied cuts
+
+
+@inline
+def _end_of_group(entries: Vector, start: int, limit: int) -> int:
+    stop = start + 1
+    while stop < limit and entries[np.uintp(stop)] < NEW:
+        stop += 1
+    return stop
 
 
 @inline
@@ -181,14 +197,13 @@ def _search_levels(
     1958), unless a least size of leaf bars that. With several, or if so barred, every subset is
     tried; with too many levels for that, the prefixes of each slot's order.
     """
+    as_written()
     top, n_slots, whole = stack.counters[TOP], stack.counters[N_SLOTS], stack.facts[WEIGHT]
     best, side, count = scratch.best, scratch.side, stack.nodes[top, COUNT]
     sums, keys, marks, n_levels = levels.sums, levels.keys, levels.marks, 0
     start, end = stack.runs[top, run, RISING], stack.runs[top, run, END]
     while start < end:
-        stop = start + 1
-        while stop < end and rows.entries[np.uintp(stop)] < NEW:
-            stop += 1
+        stop = _end_of_group(rows.entries, start, end)
         for slot in range(n_slots):
             side[slot] = 0.0
         sums[n_levels, n_slots] = _add(rules, rows, start, stop, side, n_slots == 1)

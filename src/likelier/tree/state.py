@@ -57,9 +57,9 @@ class Stack(NamedTuple):
     """Nodes that wait to be split, each with the `runs` of its columns; and the finished ones.
 
     `means` has lines by slot: the top node's mean, what to subtract from a sum for each unit of
-    weight to centre it, the factor of the centred sum's square in the gain, and room. A finished node
-    has `records`, `values` (its weight, impurity and means), and its levels `listed`, each as twice
-    a row that has it, plus 1 if it goes left.
+    weight to centre it, the factor of the centred sum's square in the gain, and room. A finished
+    node has `records`, `values` (its weight, impurity and means), and its levels `listed`, each as
+    twice a row that has it, plus 1 if it goes left.
     """
 
     nodes: Matrix

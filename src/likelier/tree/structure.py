@@ -15,7 +15,7 @@ from likelier.tree.presort import flat_with_steps
 LEAF, NUMBER, LEVELS, OBLIQUE = range(4)
 _UNDEFINED = -2  # a leaf's feature and threshold, as in scikit-learn
 _CELLS_PER_BLOCK = 2**18
-_BY_NODE = [
+_BY_NODE = (
     "kind",
     "feature",
     "threshold",
@@ -27,7 +27,7 @@ _BY_NODE = [
     "n_node_samples",
     "weighted_n_node_samples",
     "value",
-]
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -117,7 +117,7 @@ class Tree:
         """Each column's share of the gains. An oblique split's goes by its factors' sizes."""
         gains, is_plain = self.gains(), np.isin(self.kind, (NUMBER, LEVELS))
         sums = 1.0 * np.bincount(self.feature[is_plain], gains[is_plain], self.n_features)
-        for node in np.flatnonzero(self.kind == OBLIQUE):
+        for node in np.flatnonzero(self.kind == OBLIQUE).tolist():
             columns, factors = np.abs(self.terms_of(node)[:, :2].T)
             sums[columns.astype(np.intp)] += gains[node] * factors / factors.sum()
         return sums / (sums.sum() or 1)

@@ -33,7 +33,7 @@ class Wording:
 
     def condition(self, parent: int, node: int, most: int | None = None) -> str:
         """What sends a row from a node to its child, with at `most` so many levels or terms."""
-        tree, is_left = self.tree, node == parent + 1
+        tree, is_left = self.tree, bool(node == parent + 1)
         name, threshold = self.names[tree.feature[parent]], tree.threshold[parent]
         column = self.schema.columns[tree.feature[parent]] if self.schema else Column(name)
         if tree.kind[parent] == LEVELS:
