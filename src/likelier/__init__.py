@@ -58,7 +58,7 @@ if TYPE_CHECKING:
     from likelier.tree.classifier import DecisionTreeClassifier as DecisionTreeClassifier
     from likelier.tree.regressor import DecisionTreeRegressor as DecisionTreeRegressor
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each public name is imported on first use, so that `import likelier` costs nothing.
 _MODULES = {
