@@ -1,6 +1,7 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
@@ -143,3 +144,10 @@ def test_memory_does_not_grow_with_rows_times_centres():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 400 * len(X)
+
+
+def test_a_frame_of_centres_is_read_like_the_rows():
+    table = pd.DataFrame({"x": [0.0, 1, 9], "word": ["a", "a", "b"]})
+    assert lk.KMeans(2, init=table[1:]).fit_predict(table).tolist() == [0, 0, 1]
+    with pytest.raises(ValueError, match="feature names"):
+        lk.KMeans(2, init=table[["word", "x"]][1:]).fit(table)

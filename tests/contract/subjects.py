@@ -107,7 +107,7 @@ def expected_failures(estimator):
     if isinstance(estimator, (lk.KMeans, BaseMixture)):
         reason = "the check shuffles the rows, which changes the random start"
         failures |= dict.fromkeys(_WEIGHT_CHECKS, reason)
-    if isinstance(estimator, (ParametricDensity, lk.Mixture)):
+    if isinstance(estimator, (ParametricDensity, lk.Mixture, lk.KernelDensity)):
         failures["check_fit1d"] = "a flat list is one column"
     return failures
 

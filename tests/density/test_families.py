@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -313,3 +314,39 @@ def test_divergences_between_families():
     assert lk.kl_divergence(lk.Categorical().fit(["b", "c"]), lk.Categorical().fit(["b"])) == np.inf
     with pytest.raises(ValueError, match="probabilities under one"):
         lk.kl_divergence(lk.Poisson().fit([1, 2]), lk.Normal().fit([1, 2]))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.ma.array([1.0, 3, 999], mask=[0, 0, 1]),
+        np.array([1, 3, "NaT"], "m8[s]"),
+        [1, 3, pd.NA],
+        pl.Series([1_000_000, 3_000_000, None]).cast(pl.Duration("us")),
+    ],
+)
+def test_every_kind_of_blank_is_a_blank(values):
+    assert lk.Normal().fit(values).mean_ == 2
+
+
+def test_levels_are_matched_by_name_and_kept_in_a_declared_order(tmp_path):
+    ordered = pl.Series(["lo", "hi"], dtype=pl.Enum(["lo", "hi"]))
+    assert lk.Categorical().fit(ordered).categories_.tolist() == ["lo", "hi"]
+    numbers = lk.Categorical(categories=range(1, 4)).fit([1, 2, 3])
+    assert (
+        lk.kl_divergence(numbers, lk.Categorical().fit(pd.Series([1, 2, 3], dtype="category"))) == 0
+    )
+    assert lk.Categorical(1).fit(list("abc"), sample_weight=[1, 0, 1]).p_.tolist() == [0.5, 0.5]
+    lk.save(numbers, tmp_path / "model.lk")
+    assert lk.load(tmp_path / "model.lk").categories == [1, 2, 3]
+
+
+def test_a_new_prior_changes_nothing_until_the_next_fit():
+    model = lk.Bernoulli(stats.beta(2, 2)).fit([1, 1, 0]).set_params(prior=stats.beta(20, 20))
+    assert model.partial_fit([1]).posterior_.args == (5, 3)
+
+
+def test_supports_decide_a_divergence_and_hold_every_draw():
+    assert lk.kl_divergence(lk.Normal().fit([4, 6]), lk.Gamma().fit([4, 6])) == np.inf
+    for model in (lk.Beta().fit([1e-30, 0.5, 1 - 1e-15]), lk.Gamma().fit([1e-200, 1e-9, 1])):
+        assert np.isfinite(model.score(model.sample(5000, random_state=0)))

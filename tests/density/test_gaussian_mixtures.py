@@ -280,3 +280,21 @@ def test_every_start_leads_to_the_clusters(method):
     )
     labels = model.fit_predict(X)
     assert_array_equal(labels != labels[0], np.arange(300) % 2)
+
+
+@pytest.mark.parametrize("is_blank", [lambda x: np.arange(2000) % 33 > 0, lambda x: x > -0.5])
+def test_much_missing_still_converges_to_the_maximum(is_blank):
+    X = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.9], [0.9, 1]], 2000)
+    X[is_blank(X[:, 0]), 1] = np.nan
+    found, exact = lk.GaussianMixture().fit(X), lk.MultivariateNormal().fit(X)
+    assert_allclose(found.covariances_[0], exact.covariance_, atol=0.05)
+    assert_allclose(found.means_[0], exact.mean_, atol=0.03)
+
+
+@both
+def test_one_telling_column_among_many_is_found_from_any_seed(Model):
+    X = np.random.default_rng(0).normal(size=(600, 12))
+    X[:300, 0] += 8
+    for seed in range(20):
+        labels = Model(n_components=2, random_state=seed).fit_predict(X)
+        assert_array_equal(labels == labels[0], np.arange(600) < 300)

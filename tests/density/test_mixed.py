@@ -155,3 +155,27 @@ def test_it_joins_compare_on_the_raw_table():
     result = lk.compare(table, group, models=["naive_bayes"])
     assert result.table.loc["naive_bayes", "accuracy"] > 0.9
     assert result.best_[0].schema_.columns[1].levels == ("free", "paid")
+
+
+def test_a_constant_column_is_no_evidence():
+    y = np.arange(200) >= 190
+    x = np.random.default_rng(0).normal(size=(200, 1)) + 5 * y[:, None]
+    expected = lk.BayesClassifier().fit(x, y).predict_proba(x)
+    model = lk.BayesClassifier().fit(np.c_[x, np.zeros((200, 9))], y)
+    assert_allclose(model.predict_proba(np.c_[x, np.eye(200, 9)]), expected)
+
+
+def test_a_value_that_the_start_does_not_sample_is_still_possible():
+    x = np.r_[np.arange(200_000) % 2, 7]
+    assert np.isfinite(lk.Mixture(lk.Categorical(), n_init=1, random_state=0).fit(x).score(x))
+
+
+def test_a_mixture_for_each_class_gets_the_table_itself():
+    table, group = survey(400)
+    density = lk.Mixture({"visits": lk.Poisson()}, n_components=1, n_init=1)
+    expected = lk.BayesClassifier(lk.Independent({"visits": lk.Poisson()}, estimate="map"))
+    table = table[["visits", "plan"]]
+    assert_allclose(
+        lk.BayesClassifier(density).fit(table, group).predict_proba(table),
+        expected.fit(table, group).predict_proba(table),
+    )

@@ -212,3 +212,21 @@ def test_memory_does_not_grow_with_queries_times_rows(n_columns):
 def test_questions_without_an_answer_are_refused(options, X, message):
     with pytest.raises(ValueError, match=message):
         lk.NearestNeighbors(**options).fit(X).kneighbors()
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_cosine_is_exactly_0_in_proportion_and_exactly_1_at_right_angles(form):
+    X = np.array([[1, 2, 3, 0], [3, 6, 9, 0], [7, 14, 21, 0], [0, 0, 0, 5.0]])
+    distances, rows = lk.NearestNeighbors(metric="cosine").fit(form(X)).radius_neighbors(form(X))
+    assert (rows[1].tolist(), distances[1].tolist()) == ([0, 1, 2, 3], [0, 0, 0, 1])
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1e5])
+def test_a_high_power_neither_vanishes_nor_overflows(unit):
+    model = lk.NearestNeighbors(n_neighbors=2, p=100).fit(unit * np.array([[0], [1], [3]]))
+    assert_nearest(model.kneighbors([[3 * unit]]), unit * np.array([[3, 2, 0]]))
+
+
+def test_metrics_of_sets_read_any_non_zero_as_a_member():
+    model = lk.NearestNeighbors(n_neighbors=3, metric="dice").fit([[2, 0, 1], [1, 3, 0], [0, 0, 0]])
+    assert_allclose(model.kneighbors([[0.1, 0, 0.5], [0, 0, 0]])[0], [[0, 0.5, 1], [0, 1, 1]])

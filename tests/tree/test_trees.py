@@ -197,6 +197,10 @@ def test_rules_speak_of_names_levels_dates_and_blanks():
     assert rules([1, 2, np.nan, np.nan])[1].startswith("it is blank: yes")
     assert rules([False, False, True, True])[1].startswith("it is true: yes")
     assert rules(pd.date_range("2024-02-27", periods=4))[0].startswith("it <= 2024-02-28 12:00:00")
+    assert rules(pd.date_range("1970-01-01", periods=4, tz="Asia/Tokyo"))[0].startswith(
+        "it <= 1970-01-02 03:00:00 UTC"
+    )
+    assert rules(pd.to_timedelta([0, 1000, 2000, 3000], "D"))[0].startswith("it <= 1500 days")
     assert sorted(rules(["a", None, "b", "c"])) == [
         "it = a or blank: no (100% of 2 rows)",
         "it in {b, c}: yes (100% of 2 rows)",
@@ -236,3 +240,30 @@ def test_it_joins_compare():
     assert classes.predict_proba(table).min() > 0
     assert classes[-1].rules().startswith("side is")
     assert lk.compare(table, y, models=["tree"]).table.loc["tree", "r2"] > 0.45
+
+
+def test_an_identifier_wins_no_split_and_rare_levels_join_new_ones():
+    X, y = noisy(1000)
+    table = pd.DataFrame({"id": np.arange(1000).astype(str), "x": X[:, 0]})
+    assert lk.DecisionTreeRegressor(ccp_alpha="cv").fit(table, y).feature_importances_[0] == 0
+    words = table["id"].where(X[:, 0] > 0.5, "common").to_frame()
+    model = lk.DecisionTreeClassifier().fit(words, X[:, 0] > 0.5)
+    assert model.predict(pd.DataFrame({"id": ["common", "new"]})).tolist() == [False, True]
+    assert "id = (any other): True" in model.rules()
+
+
+def test_oblique_splits_survive_blanks_and_correlated_columns():
+    X = np.random.default_rng(0).normal(size=(3000, 5))
+    model, y = lk.DecisionTreeClassifier(oblique=True, max_depth=1), X.sum(axis=1) > 0
+    times = 1000 * X[:, :1] + X[:, 1:3]
+    assert model.fit(times, X[:, 1] > X[:, 2]).score(times, X[:, 1] > X[:, 2]) > 0.99
+    X[np.arange(20), np.arange(20) % 5] = np.nan
+    assert model.fit(X, y).score(X, y) > 0.99
+    assert_array_equal(np.bincount(model.apply(X))[1:], model.tree_.n_node_samples[1:])
+
+
+def test_the_scale_of_the_weights_does_not_change_what_cv_chooses():
+    X, y = noisy()
+    model = lk.DecisionTreeClassifier(smoothing="cv", ccp_alpha="cv")
+    expected = model.fit(X, y > 1).predict_proba(X)
+    assert_allclose(model.fit(X, y > 1, sample_weight=2.0**-15).predict_proba(X), expected)

@@ -18,6 +18,7 @@ from likelier.core.checks import check_choice, check_integer, check_memory, chec
 from likelier.core.exceptions import warn
 from likelier.core.inputs import as_data, as_dense, check_finite, read_features, read_weights
 from likelier.core.progress import progress
+from likelier.core.schema import as_frame
 from likelier.core.threads import parallel_map, tasks, using
 from likelier.core.types import Data, Index, Matrix, Table, Vector
 from likelier.pairwise.distances import squared_distances
@@ -125,6 +126,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             return self
 
         before, assigner = self._centres(), Assigner(points)
+        if len(before) != self.n_clusters:
+            raise ValueError(
+                f"n_clusters={self.n_clusters}, and {len(before)} are fitted. Use fit."
+            )
         batch = Clusters(points, before)
         batch.move(assigner.assign(before))
         self.cluster_weights_ = self.cluster_weights_ + batch.totals
@@ -241,6 +246,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         X, weights, k = points.X, points.weights, self.n_clusters
         if not isinstance(self.init, str):
             given = self.init(X, k, random_state=random) if callable(self.init) else self.init
+            if as_frame(given) is not None and (self.schema_ or hasattr(self, "feature_names_in_")):
+                given = self._new_features(given)
             return _read_centres("init", given, k, X.shape[1])
         if self.init == "random":
             return as_dense(X[random.choice(len(weights), k, False, weights / weights.sum())])

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, DensityMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from likelier.core.inputs import read_features
+from likelier.core.inputs import read_features, read_weights
 from likelier.core.schema import Coding
 from likelier.core.threads import serial_blas, using
 from likelier.core.types import Array, Data, Table
@@ -62,9 +62,11 @@ class Regressor(RegressorMixin, Estimator):
 class Density(DensityMixin, Estimator):
     """An estimator of the rows' distribution. `score_samples` is its logarithm at each row."""
 
-    def score(self, X: Table, y: Any = None) -> float:
+    def score(self, X: Table, y: Any = None, sample_weight: Any = None) -> float:
         """The mean log density of the rows."""
-        return float(np.mean(self.score_samples(X)))
+        logs = self.score_samples(X)
+        weights = read_weights(sample_weight, len(logs))
+        return float(np.average(logs[weights > 0], weights=weights[weights > 0]))
 
 
 def is_fitted_attribute(name: str) -> bool:

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn import get_config
@@ -25,6 +26,10 @@ class Classes(NamedTuple):
 
 def as_data(X: Table, estimator: Any = None, name: str = "X", order: str | None = "C") -> Data:
     """A float64 array in that order, or a canonical CSR matrix. `X` itself is never changed."""
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.ma.filled(X.astype(np.float64), np.nan)
+    elif isinstance(X, np.ndarray) and X.dtype.kind in "Mm":
+        X = np.where(np.isnat(X), np.nan, X.astype(np.int64))
     is_plain = type(X) in (np.ndarray, sparse.csr_array, sparse.csr_matrix)
     if not (is_plain and X.dtype == np.float64 and X.ndim == 2 and 0 not in X.shape):
         X = check_array(
@@ -46,6 +51,29 @@ def as_data(X: Table, estimator: Any = None, name: str = "X", order: str | None 
 
 def as_dense(matrix: Data) -> Array:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def as_table(X: Table) -> tuple[Table, bool]:
+    """`X` with two axes, as a data frame if it holds text; and whether it was flat."""
+    import pandas as pd
+
+    if as_frame(X) is not None:
+        return X, False
+    if nw.dependencies.is_into_series(X) or isinstance(X, pd.Categorical):
+        series = (
+            X
+            if isinstance(X, pd.Series | pd.Categorical)
+            else nw.from_native(X, series_only=True).to_pandas()
+        )
+        return pd.DataFrame({0: series}), True
+    array = np.asanyarray(X)
+    if array.ndim not in (1, 2):
+        return X, False
+    is_flat, kind = array.ndim == 1, array.dtype.kind
+    is_text = kind == "O" and any(isinstance(value, str) or value is pd.NA for value in array.flat)
+    if kind == "U" or is_text:
+        return pd.DataFrame(np.array(X, object).reshape(len(array), -1)), is_flat
+    return (array[:, None] if is_flat else array), is_flat
 
 
 def dense_only(estimator: Any, X: Table) -> Table:

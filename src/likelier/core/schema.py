@@ -21,11 +21,15 @@ UNSEEN = -1
 
 @dataclass(frozen=True)
 class Column:
-    """One raw column. `levels` belongs to categories; the level None stands for a blank."""
+    """One raw column. `levels` belongs to categories; the level None stands for a blank.
+
+    `clock` belongs to times: they are a "duration", moments in "UTC", or moments without a zone.
+    """
 
     name: str
     kind: Literal["number", "boolean", "time", "category"] = "number"
     levels: tuple[str | None, ...] = ()
+    clock: Literal["", "UTC", "duration"] = ""
 
     def outputs(self, name: str, coding: Coding) -> list[str]:
         """The names of the numeric columns that this one becomes, if it is called `name`."""
@@ -129,7 +133,7 @@ def plain_numbers(frame: Any) -> Matrix | None:
     return None
 
 
-def _distinct(series: Any) -> tuple[Index, list[Any]]:
+def distinct(series: Any) -> tuple[Index, list[Any]]:
     """Each row's position among the distinct values, with -1 for a blank, and those values."""
     import pandas as pd
 
@@ -156,11 +160,13 @@ def _infer(
         return Column(name)
     if dtype == nw.Boolean:
         return Column(name, "boolean")
+    if dtype == nw.Duration:
+        return Column(name, "time", clock="duration")
     if dtype.is_temporal():
-        return Column(name, "time")
+        return Column(name, "time", clock="UTC" if getattr(dtype, "time_zone", None) else "")
 
     series = frame.get_column(key)
-    codes, values = _distinct(series)
+    codes, values = distinct(series)
     declared = _declared_levels(series)
     if declared is None:  # a column of Python objects may hold anything
         if values and all(isinstance(value, bool | np.bool_) for value in values):
@@ -185,7 +191,7 @@ def _declared_levels(series: Any) -> list[Any] | None:
 
 
 def _codes(series: Any, column: Column) -> Vector:
-    codes, values = _distinct(series)
+    codes, values = distinct(series)
     known = {level: code for code, level in enumerate(column.levels)}
     lookup = [known.get(level_name(value), UNSEEN) for value in values]
     return np.array([*lookup, known.get(None, np.nan)])[codes]
@@ -217,7 +223,7 @@ def _numbers(series: Any, column: Column) -> Vector:
             f"Column {column.name!r} held a {column.kind} in fitting, but here it has {value!r}."
         )
 
-    codes, values = _distinct(series)
+    codes, values = distinct(series)
     return np.array([*map(number, values), np.nan])[codes]
 
 

@@ -15,10 +15,12 @@ def predict_interval(model: Any, X: Table, level: float = 0.95) -> Matrix:
     that ends in one.
     """
     model, X = _innermost(model, X)
-    if not hasattr(model, "predict_interval"):
-        name = type(model).__name__
-        raise TypeError(f"{name} has no intervals. likelier.Conformal gives them to any regressor.")
-    return model.predict_interval(X, level=level)
+    try:
+        method = model.predict_interval
+    except AttributeError as error:
+        remedy = error.__cause__ or "likelier.Conformal gives them to any regressor."
+        raise TypeError(f"{type(model).__name__} has no intervals. {remedy}") from None
+    return method(X, level=level)
 
 
 def predict_dist(model: Any, X: Table) -> Any:

@@ -76,6 +76,11 @@ class Categorical(Conjugate):
         sizes = tuple(map(len, levels))
         if self.prior is None:
             return CategoricalFamily(sizes=sizes)
+        if isinstance(self.prior, list) and len(self.prior) != len(levels):
+            raise ValueError(
+                "A list as prior has an entry for each column. For one with an entry for each "
+                f"level, use scipy.stats.dirichlet({self.prior})."
+            )
         priors = zip(_each("prior", self.prior, len(levels)), levels, strict=True)
         return CategoricalFamily((np.concatenate([_alpha(*p) for p in priors]),), estimate, sizes)
 
@@ -84,7 +89,10 @@ class Categorical(Conjugate):
         if self.categories is None:
             frame = as_frame(X) if self.schema_ else None
             schema = None if frame is None else Schema.infer(frame, keep_declared=True)
-            found = columns.find_levels(raw[weights > 0], schema, self._categorical(raw.shape[1]))
+            raw = raw if schema is None else schema.read(X)
+            found = columns.find_levels(
+                raw[weights > 0], schema, self._categorical(raw.shape[1]), raw[weights == 0]
+            )
             before = self.levels_
             self._set_levels([_union(*both) for both in zip(before, found, strict=True)])
             starts = np.cumsum([0, *map(len, self.levels_)])

@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
@@ -11,8 +12,9 @@ from likelier.core.base import Classifier, fitting
 from likelier.core.inputs import check_finite, dense_only, read_classes, read_columns, read_weights
 from likelier.core.threads import using
 from likelier.core.types import Array, Index, Matrix, Table, Vector
-from likelier.density import scores
+from likelier.density import columns, scores
 from likelier.density.components import Components, as_density
+from likelier.density.mixture import Mixture
 from likelier.density.parametric import ParametricDensity
 from likelier.families.base import log, take
 from likelier.families.priors import read_array
@@ -126,7 +128,7 @@ class BayesClassifier(Classifier, Components):
             own = np.flatnonzero((labels == k) & (True if weights is None else weights > 0))
             options = {} if weights is None else {"sample_weight": weights[own]}
             try:
-                self.separate_.append(clone(density).fit(rows[own], **options))
+                self.separate_.append(clone(density).fit(self._as_given(rows[own]), **options))
             except ValueError as error:
                 raise ValueError(f"Within the class {name!r}: {error}") from None
 
@@ -138,7 +140,20 @@ class BayesClassifier(Classifier, Components):
             get_tags(self).input_tags.allow_nan,
         )
         check_finite(raw, type(self.density).__name__, names, allow_blanks=allow_blanks)
-        return self.schema_.code(raw, self._coding) if self.schema_ else raw
+        is_coded = self.schema_ and not isinstance(self.density, Mixture)
+        return self.schema_.code(raw, self._coding) if is_coded else raw
+
+    def _as_given(self, rows: Matrix) -> Table:
+        """A `Mixture` takes the table itself, here with every level declared and new ones blank."""
+        if not isinstance(self.density, Mixture):
+            return rows
+        table = pd.DataFrame(rows, columns=columns.column_names(self))
+        for key, column in zip(table, self.schema_.columns if self.schema_ else (), strict=False):
+            if column.kind == "category":
+                table[key] = pd.Categorical.from_codes(
+                    table[key].fillna(-1).astype(int), column.levels
+                )
+        return table
 
     def _reduce(self, reduce: Any, X: Table) -> Array:
         if not hasattr(self, "classes_"):
@@ -151,7 +166,9 @@ class BayesClassifier(Classifier, Components):
         def log_joint(block: Matrix) -> Matrix:
             if is_together:
                 return self.template_._family.log_density(block, self._fit) + log_prior
-            logs = np.array([density.score_samples(block) for density in self.separate_])
+            logs = np.array(
+                [density.score_samples(self._as_given(block)) for density in self.separate_]
+            )
             # An infinite density outweighs every finite one.
             return (
                 np.where(np.isposinf(logs).any(axis=0), log(1.0 * np.isposinf(logs)), logs)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from likelier.core.schema import UNSEEN, Schema, as_frame, level_name
+from likelier.core.schema import UNSEEN, Schema, level_name
 from likelier.core.types import Array, Matrix, Table, Vector
 
 #: For each column, its levels if it is treated as categorical, or else None.
@@ -16,21 +16,6 @@ Levels = list[Any]
 
 class OutsideSupport(ValueError):
     """A value that no member of the family can produce."""
-
-
-def as_table(X: Table) -> tuple[Table, bool]:
-    """`X` with two axes, as a data frame if it holds text; and whether it was flat."""
-    if as_frame(X) is not None:
-        return X, False
-    if isinstance(X, pd.Series | pd.Categorical):
-        return pd.DataFrame({0: X}), True
-    array = np.asarray(X)
-    if array.ndim not in (1, 2):
-        return X, False
-    is_flat, kind = array.ndim == 1, array.dtype.kind
-    if kind == "U" or (kind == "O" and any(isinstance(value, str) for value in array.flat)):
-        return pd.DataFrame(np.array(X, object).reshape(len(array), -1)), is_flat
-    return (array[:, None] if is_flat else array), is_flat
 
 
 def column_names(estimator: Any) -> list[Any]:
@@ -51,13 +36,21 @@ def is_text(schema: Schema | None, column: int) -> bool:
     return schema is not None and schema.columns[column].kind == "category"
 
 
-def find_levels(raw: Matrix, schema: Schema | None, declared: Mapping[int, Any]) -> Levels:
-    """The levels of the columns in `declared`: those that it lists, or else those in the rows."""
+def find_levels(
+    raw: Matrix, schema: Schema | None, declared: Mapping[int, Any], absent: Matrix
+) -> Levels:
+    """The levels of the columns in `declared`: those that it lists, or else those in the rows.
+
+    A level that only the `absent` rows have, which are without weight, is left out.
+    """
     levels: Levels = [None] * raw.shape[1]
     for j, given in declared.items():
         if schema is not None and is_text(schema, j):
             names = schema.columns[j].levels if given is None else map(level_name, given)
             levels[j] = np.array(list(names), object)
+            if given is None and len(absent):
+                codes = np.arange(len(levels[j]))
+                levels[j] = levels[j][np.isin(codes, raw[:, j]) | ~np.isin(codes, absent[:, j])]
         elif given is None:
             values = np.sort(pd.unique(raw[:, j]))
             values = values[~np.isnan(values)]

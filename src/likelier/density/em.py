@@ -21,6 +21,9 @@ from likelier.density import scores
 class Steps:
     """A mixture's steps on its rows. A state is parameters, or beliefs about them."""
 
+    #: A factor on the tolerance, and how many steps without a leap must come before it is met.
+    strictness, plain_steps = 1.0, 0
+
     def start(self, random: np.random.RandomState) -> Any:
         raise NotImplementedError
 
@@ -55,7 +58,8 @@ def climb(
 ) -> Run:
     """Alternate the steps until the objective changes by less than `tol`. `last` came before."""
     bounds: list[float] = []
-    statistics, converged, has_leapt = None, False, False
+    statistics, converged, has_leapt, n_plain = None, False, False, 0
+    tol *= steps.strictness
     while not converged and len(bounds) < max_iter:
         checkpoint()
         bound, expected = steps.expect(state)
@@ -71,7 +75,9 @@ def climb(
             if higher > bound + tol + 1e-12 * abs(bound):
                 bound, expected, has_leapt = higher, found, True
                 break
-        converged, last, statistics = abs(bound - last) < tol, bound, expected
+        n_plain = 0 if has_leapt else n_plain + 1
+        converged = abs(bound - last) < tol and n_plain >= steps.plain_steps
+        last, statistics = bound, expected
         state = steps.maximise(statistics)
         bounds.append(float(bound))
         advance(1)

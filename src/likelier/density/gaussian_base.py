@@ -1,10 +1,11 @@
 """What the two Gaussian mixtures share: their rows, their start, and what a fitted one can do."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import reduce
 from typing import Any
 
 import numpy as np
+from scipy.special import xlogy
 from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.checks import check_choice, check_integer, check_memory, check_number
@@ -17,7 +18,7 @@ from likelier.density import columns, scores, starts
 from likelier.density.em import BaseMixture, Steps
 from likelier.families import gaussians
 from likelier.families.base import log
-from likelier.families.covariances import KINDS, Shape, local_variances, raise_to_floor
+from likelier.families.covariances import KINDS, Shape, divided, local_variances, raise_to_floor
 from likelier.families.gaussians import Gaussians, Singular, Spreads, diagonals, times
 from likelier.families.priors import read_array
 
@@ -35,6 +36,9 @@ class GaussianSteps(Steps):
         if not counts.all():
             raise ValueError(f"{mixture._coded_name(int(counts.argmin()))} has only blanks.")
         self.total, self.variances = float(weights.sum()), scatters / counts
+        self._trail: list[Spreads] = []
+        if self.has_blanks:  # a step gains less, and less of what is left, the more is missing
+            self.strictness, self.plain_steps = float(counts.min() / self.total) ** 3, 4
         is_auto = isinstance(mixture.reg_covar, str)
         self.floor = _FLOOR * local_variances(X, weights, self.variances) if is_auto else None
         self.ridge = 0.0 if is_auto else float(mixture.reg_covar)
@@ -55,10 +59,53 @@ class GaussianSteps(Steps):
                 diagonals(found.scatters)[:] += shares @ np.isnan(self.X[rows]) * self.variances
             return found
 
-        parts = starts.first_shares(
-            self._method, self.weights, len(units), self.k, place, random, centres
-        )
-        return reduce(Spreads.merge, (spreads(*part) for part in parts))
+        def start(method: str) -> Spreads:
+            parts = starts.first_shares(
+                method, self.weights, len(units), self.k, place, random, centres
+            )
+            return reduce(Spreads.merge, (spreads(*part) for part in parts))
+
+        self._trail = []
+        if self._method != "kmeans" or means is not None or self.k == 1 or not is_scaled.any():
+            return start(self._method)
+        first, second = start("kmeans"), start("sharpened")
+        return second if self._fit_of(second) > self._fit_of(first) + 1e-9 * self.total else first
+
+    def _fit_of(self, spreads: Spreads) -> float:
+        """The log likelihood of a hard division of the rows, up to a constant."""
+        totals = spreads.totals
+        covariances = divided(self.shape.pool(spreads.scatters), self.shape.pool_totals(totals))
+        diagonals(covariances)[:] += np.where(self.variances > 0, self.variances, 1) * _FLOOR
+        volumes = gaussians.log_determinants(gaussians.whitening(covariances))
+        return float((totals * volumes + xlogy(totals, totals)).sum())
+
+    def leaps(
+        self, state: Any, statistics: Spreads, n_iter: int, is_due: bool
+    ) -> Iterator[Spreads]:
+        """Blanks make EM creep, so extrapolate its last three steps (Varadhan and Roland, 2008)."""
+        self._trail = [*self._trail[-2:], statistics] if self.has_blanks else []
+        if len(self._trail) < 3:
+            return
+        a, b, c = trail = self._trail
+        units = np.where(self.variances > 0, np.sqrt(self.variances), 1.0)
+        areas = gaussians.squares(units[None], self.shape.is_full) * self.total
+        x, y, z = (np.append((s.means - a.means) / units, s.scatters / areas) for s in trail)
+        length = np.linalg.norm(y - x) / max(float(np.linalg.norm(z - 2 * y + x)), 1e-14)
+        for step in (each for each in (length, length / 4, length / 16) if each > 1.5):
+            parts = zip(a, b, c, strict=True)
+            leap = Spreads(
+                *(p + 2 * step * (q - p) + step**2 * (r - 2 * q + p) for p, q, r in parts)
+            )
+            is_used = c.totals > 0
+            if (leap.totals[is_used] > 0).all() and not leap.totals[~is_used].any():
+                self._trail = []  # for good, if the leap is taken
+                if gaussians.is_definite(
+                    self.floored(
+                        divided(self.shape.pool(leap.scatters), self.shape.pool_totals(leap.totals))
+                    )
+                ):
+                    yield leap
+                self._trail = trail
 
     def filled(self, rows: Index | slice) -> Matrix:
         X = self.X[rows]
@@ -98,7 +145,11 @@ class BaseGaussianMixture(BaseMixture):
 
         schema, at, new = self.schema_ or Schema.of_numbers(frame.columns), 0, []
         for name, column in zip(frame.columns, schema.columns, strict=True):
-            if column.kind == "number" and np.isnan(rows[:, at]).any():
+            if (
+                column.kind == "number"
+                and frame.schema[name] != nw.Boolean
+                and np.isnan(rows[:, at]).any()
+            ):
                 new.append(nw.new_series(name, filled[:, at], backend=frame.implementation))
             at += len(column.outputs("", self._coding))
         return frame.with_columns(*new).to_native()
@@ -111,6 +162,8 @@ class BaseGaussianMixture(BaseMixture):
         d, shape = self.means_.shape[1], Shape(self.covariance_type)
         if any(columns.is_text(self.schema_, j) for j in range(self.n_features_in_)):
             raise ValueError("condition needs a mixture of numbers. Encode the categories first.")
+        if not isinstance(given, Mapping):
+            raise ValueError(f"given must be a dict from columns to values, not {given!r}.")
         row = np.full((1, d), np.nan)
         for key, value in given.items():
             check_number(f"given[{key!r}]", value)

@@ -26,8 +26,8 @@ class Independent(ParametricDensity):
     """Independent columns, or groups of columns, from different families.
 
     A column that is not named gets a family by its kind, and a weak prior. Strings, categories and
-    columns of 0 and 1 are `Categorical`, with Laplace's rule. Other numbers are `Normal`, with a
-    prior that is centred on the column and scaled to it.
+    columns of 0 and 1, or of one value, are `Categorical`, with Laplace's rule. Other numbers are
+    `Normal`, with a prior that is centred on the column and scaled to it.
 
     Parameters
     ----------
@@ -84,19 +84,23 @@ class Independent(ParametricDensity):
             self.plan_.append((some, clone(density)))
             np.add.at(uses, some, 1)
         if uses.max() > 1:
-            raise ValueError(f"densities names {self._column(int(uses.argmax())).lower()} twice.")
+            raise ValueError(
+                f"densities names {columns.column_names(self)[uses.argmax()]!r} twice."
+            )
 
         is_text = np.array([columns.is_text(self.schema_, j) for j in range(len(uses))])
-        is_binary = _is_binary(raw, weights) & ~is_text
+        rows = raw if weights.all() else raw[weights > 0]
+        lows, highs = np.fmin.reduce(rows), np.fmax.reduce(rows)
+        is_empty, is_binary = np.isnan(lows), (lows == 0) & (highs == 1) & ~is_text
+        is_binary[is_binary] = ~(rows[:, is_binary] % 1 > 0).any(axis=0)
+        is_level = is_text | is_empty | (lows == highs)  # one value is a level, and no evidence
         laplace = {"ml": None, "map": 2.0, "bayes": 1.0}[self.estimate_]
-        is_empty = is_text & np.isnan(raw[0])
-        is_empty[is_empty] = np.isnan(raw[:, is_empty]).all(axis=0)
-        kinds = (is_text & ~is_empty, None), (is_empty, ["(blank)"]), (is_binary, [0, 1])
+        kinds = (is_level & ~is_empty, None), (is_empty, [0]), (is_binary, [0, 1])
         for is_chosen, levels in kinds:
             if len(some := np.flatnonzero(is_chosen & (uses == 0))):
                 density = Categorical(laplace, estimate=self.estimate_, categories=levels)
                 self.plan_.append((some, density))
-        if len(some := np.flatnonzero(~is_text & ~is_binary & (uses == 0))):
+        if len(some := np.flatnonzero(~is_level & ~is_binary & (uses == 0))):
             prior = None if self.estimate_ == "ml" else _weak_prior(raw, weights, some)
             self.plan_.append((some, Normal(prior, estimate=self.estimate_)))
 
@@ -119,6 +123,10 @@ class Independent(ParametricDensity):
         )
         return ProductFamily(members=tuple(members))
 
+    @derived
+    def _family(self) -> Family:
+        return self._make_family(self.levels_, self.estimate_)
+
     def _publish(self, fit: Fit) -> None:
         if all(fit.posterior):
             self.log_evidence_ = float(self._family.log_evidence(fit)[0])
@@ -128,6 +136,7 @@ class Independent(ParametricDensity):
         members = []
         for (some, density), statistics in zip(self.plan_, self.statistics_, strict=True):
             member = clone(density)
+            member.settings_ = density
             member.estimate_, member.is_flat_ = density._estimate(self.with_prior_), self.is_flat_
             member.n_features_in_, member.levels_ = len(some), [self.levels_[j] for j in some]
             member.schema_ = self.schema_ and Schema(tuple(self.schema_.columns[j] for j in some))
@@ -150,18 +159,6 @@ class Independent(ParametricDensity):
             priors.append(f"{kind}: {prior if len(prior) < 80 else 'scaled to each column'}")
         method, prior = ("; ".join(dict.fromkeys(each)) for each in (methods, priors))
         return terms, np.vstack(values), method, prior
-
-
-def _is_binary(raw: Matrix, weights: Vector) -> Vector:
-    """Whether each column has both 0 and 1, and nothing else, in the rows that have weight."""
-    rows = raw if weights.all() else raw[weights > 0]
-    found = ((rows[:50] == 0) | (rows[:50] == 1) | np.isnan(rows[:50])).all(axis=0)
-    cells = rows[:, found]
-    zeros, ones = cells == 0, cells == 1
-    found[found] = (
-        (zeros | ones | np.isnan(cells)).all(axis=0) & zeros.any(axis=0) & ones.any(axis=0)
-    )
-    return found
 
 
 def _weak_prior(raw: Matrix, weights: Vector, some: Index) -> Any:

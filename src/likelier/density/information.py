@@ -8,6 +8,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.checks import check_integer
+from likelier.core.schema import level_name
 from likelier.core.types import Table, Vector
 from likelier.density.columns import OutsideSupport
 from likelier.density.em import BaseMixture
@@ -62,9 +63,11 @@ def cross_entropy(p: Any, q: Any, *, n_samples: int = 100_000, random_state: Any
     likelihood fit. The result is as for `entropy`; for data, its error is that of their mean.
     """
     _check_density("q", q)
-    if not hasattr(p, "score_samples"):
+    if not hasattr(p, "score_samples") and not hasattr(p, "rvs"):
         return _mean(-q.score_samples(p), "sample mean")
     divergence = _exact_divergence(p, q)
+    if divergence == np.inf:
+        return Estimate(np.inf)
     if divergence is not None and (own := p._family.entropy(p._usable())) is not None:
         return Estimate(own + divergence)
     return _mean(-_log_density(q, _draw(p, n_samples, random_state)), "Monte Carlo")
@@ -90,7 +93,9 @@ def kl_divergence(p: Any, q: Any, *, n_samples: int = 100_000, random_state: Any
 def _check_density(name: str, density: Any) -> None:
     if not (hasattr(density, "score_samples") and hasattr(density, "sample")):
         kind = type(density).__name__
-        raise TypeError(f"{name} must be a fitted density that integrates to 1, not {kind}.")
+        raise TypeError(
+            f"{name} must be one of likelier's fitted densities that integrate to 1, not {kind}."
+        )
     check_is_fitted(density)
 
 
@@ -123,11 +128,12 @@ def _log_density(q: Any, rows: Table) -> Vector:
         return np.array([-np.inf])
 
 
-def _is_discrete(density: Any) -> list[bool]:
+def _families(density: Any) -> list[Family]:
+    """Each column's; a plain `Family` for a density of any numbers."""
     density, width = getattr(density, "template_", density), density.n_features_in_
     if not isinstance(density, ParametricDensity):
-        return [False] * width
-    return [density._family.family_of(j).is_discrete for j in range(width)]
+        return [Family()] * width
+    return [density._family.family_of(j) for j in range(width)]
 
 
 def _exact_divergence(p: Any, q: Any) -> float | None:
@@ -139,10 +145,16 @@ def _exact_divergence(p: Any, q: Any) -> float | None:
             own or each.n_features_in_ for own, each in zip(names, (p, q), strict=True)
         )
         raise ValueError(f"p and q must have the same columns, not {first} and {second}.")
-    if _is_discrete(p) != _is_discrete(q):
+    pairs = list(zip(_families(p), _families(q), strict=True))
+    if any(f.is_discrete != g.is_discrete for f, g in pairs):
         raise ValueError(
             "A column has probabilities under one of p and q, and a density under the other."
         )
+    is_bounded = getattr(p, "kernel", "gaussian") not in ("gaussian", "exponential")
+    if not is_bounded and any(
+        f.limits[0] < g.limits[0] or f.limits[1] > g.limits[1] for f, g in pairs
+    ):
+        return np.inf
     if not (isinstance(p, ParametricDensity) and isinstance(q, ParametricDensity)):
         return None
     return _between(p._family, p._usable(), p.levels_, q._family, q._usable(), q.levels_)
@@ -161,7 +173,9 @@ def _between(f: Family, p: Fit, p_levels: list, g: Family, q: Fit, q_levels: lis
     if isinstance(f, CategoricalFamily) and isinstance(g, CategoricalFamily):
         places = []
         for start, *levels in zip(g.starts, p_levels, q_levels, strict=False):
-            own, other = ([0, 1] if each is None else each for each in levels)
+            own, other = (
+                ["0", "1"] if each is None else list(map(_key, each.tolist())) for each in levels
+            )
             found = pd.Index(other).get_indexer(own)
             places.append(np.where(found < 0, -1, start + found))
         return f.divergence(p.point, (np.append(q.point[0], 0)[np.concatenate(places)],))
@@ -173,6 +187,10 @@ def _between(f: Family, p: Fit, p_levels: list, g: Family, q: Fit, q_levels: lis
         return MultivariateNormalFamily().divergence(first, second)
     is_plain = "bayes" not in (f.estimate, g.estimate)
     return f.divergence(p.point, q.point) if is_plain and type(f) is type(g) else None
+
+
+def _key(level: Any) -> str:
+    return level_name(int(level) if isinstance(level, bool) else level)
 
 
 def _as_normal(family: Family, fit: Fit) -> Parts:

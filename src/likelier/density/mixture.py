@@ -1,6 +1,6 @@
 """Mixtures of any parametric density."""
 
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -28,6 +28,7 @@ class _State(NamedTuple):
 class _Steps(Steps):
     def __init__(self, template: ParametricDensity, X: Matrix, weights: Vector, k: int) -> None:
         self._template, self._family, self._k = template, template._family, k
+        self._n_starts = 0
         self._has_prior = any(family.prior for family in self._family.members_or_self())
         is_present = weights > 0
         self._X, self._weights = (
@@ -35,14 +36,24 @@ class _Steps(Steps):
         )
 
     def start(self, random: np.random.RandomState) -> _State:
+        self._n_starts += 1
+        method = "sharpened" if self._n_starts % 2 else "kmeans"
         parts = starts.first_shares(
-            "kmeans", self._weights, self._X.shape[1], self._k, self._place, random
+            method, self._weights, self._X.shape[1], self._k, self._place, random
         )
-        softened = ((rows, (1 - _SOFTNESS) * w + _SOFTNESS * w.mean(axis=0)) for rows, w in parts)
+        parts = ((self._X[rows], (1 - _SOFTNESS) * shares) for rows, shares in parts)
         _, totals, found = reduce(
-            Sums.merge, (self._sums(0, self._X[rows], w) for rows, w in softened)
+            Sums.merge, (self._sums(0, *part) for part in parts), self._spread
         )
         return self.maximise((totals, found.parts))
+
+    @cached_property
+    def _spread(self) -> Sums:
+        """A little of every row in every component, also of those that a start does not sample."""
+        shares = np.full((self._k, 1), _SOFTNESS / self._k)
+        return fold(
+            lambda block, weights: self._sums(0, block, shares * weights), self._X, self._weights
+        )
 
     def expect(self, state: _State) -> tuple[float, tuple[Vector, Parts]]:
         log_weights = log(state.weights)[:, None]

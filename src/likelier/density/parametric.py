@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from likelier.core.base import Density, derived, fitting, updating
 from likelier.core.checks import check_choice, check_integer, check_number
 from likelier.core.fold import fold
-from likelier.core.inputs import check_finite, dense_only, read_columns, read_weights
+from likelier.core.inputs import as_table, check_finite, dense_only, read_columns, read_weights
 from likelier.core.schema import UNSEEN, level_name
 from likelier.core.types import Array, Matrix, Table, Vector
 from likelier.density import columns
@@ -53,7 +53,7 @@ class ParametricDensity(Density):
         return by_blocks(lambda block: self._family.log_density(block, fit)[0], rows, 1)
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Table:
-        """New rows, each drawn on its own from the density, in the form that was fitted."""
+        """New rows, each drawn on its own: flat, an array or a pandas DataFrame, as was fitted."""
         check_is_fitted(self)
         check_integer("n_samples", n_samples, at_least=0)
         random = check_random_state(random_state)
@@ -94,7 +94,7 @@ class ParametricDensity(Density):
 
     @derived
     def _family(self) -> Family:
-        return self._make_family(self.levels_, self.estimate_)
+        return self.settings_._make_family(self.levels_, self.estimate_)
 
     @derived
     def _fit(self) -> Fit:
@@ -109,7 +109,8 @@ class ParametricDensity(Density):
     ) -> tuple[Matrix, Vector]:
         """Read the first rows, which settle the columns, their levels and the family."""
         self.estimate_ = self._estimate(with_prior)
-        X, self.is_flat_ = columns.as_table(dense_only(self, X))
+        self.settings_ = type(self)(**self.get_params(deep=False))  # `set_params` changes no fit
+        X, self.is_flat_ = as_table(dense_only(self, X))
         raw = self._finite(read_columns(self, X, reset=True, keep_declared=True))
         weights = read_weights(sample_weight, len(raw))
         self._plan(raw, weights)
@@ -121,8 +122,8 @@ class ParametricDensity(Density):
                     "there. Use Categorical for it, or Independent for a mixed table."
                 )
         present = raw if weights.all() or not declared else raw[weights > 0]
-        self._set_levels(columns.find_levels(present, self.schema_, declared))
-        return self._known(X, weights, raw), weights
+        self._set_levels(columns.find_levels(present, self.schema_, declared, raw[weights == 0]))
+        return self._known(X, weights, raw if weights.all() else None), weights
 
     def _set_levels(self, levels: Levels) -> None:
         for name, own in zip(columns.column_names(self), levels, strict=True):
@@ -142,7 +143,7 @@ class ParametricDensity(Density):
         if not hasattr(self, "levels_"):
             check_is_fitted(self)
         X = dense_only(self, X)
-        return columns.as_table(X)[0] if self.schema_ or self.n_features_in_ == 1 else X
+        return as_table(X)[0] if self.schema_ or self.n_features_in_ == 1 else X
 
     def _read(self, X: Table, raw: Matrix | None = None) -> Matrix:
         """Numbers in the family's support, codes of levels, and NaN for blanks."""
@@ -245,7 +246,7 @@ class ParametricDensity(Density):
             terms += self._terms(name, names)
             values.append(np.column_stack([self._shown(each) for each in (point, *spread)]))
         intervals = "equal-tailed credible intervals" if fit.posterior else family.interval_method
-        prior = "none" if self.prior is None else in_words(self.prior)
+        prior = "none" if self.settings_.prior is None else in_words(self.settings_.prior)
         return terms, np.vstack(values), f"{_METHODS[self.estimate_]}, {intervals}", prior
 
     def _shown(self, values: Array) -> Vector:

@@ -13,7 +13,8 @@ from likelier.core.types import Index, Matrix, Vector
 
 METHODS = ("kmeans", "k-means++", "random", "random_from_data")
 
-_MAX_ROWS = 50_000
+_BINS = 48
+_MAX_ROWS = 20_000
 _MAX_CELLS = 2**21
 _ROWS_PER_COMPONENT = 100
 _CELLS_PER_BLOCK = 2**17
@@ -33,7 +34,8 @@ def first_shares(
 
     `place` gives rows as complete points, in units in which distances mean something. A large
     table is sampled, and the sample's weights are scaled up to the whole. If `centres` are
-    given, in those units, each row goes to the nearest, whatever the method.
+    given, in those units, each row goes to the nearest, whatever the method. The method
+    "sharpened" is k-means after stretching the columns that fall into two groups.
     """
     rows = np.flatnonzero(weights)
     method = method if centres is None else "nearest"
@@ -49,6 +51,7 @@ def first_shares(
 
     if method != "random":
         Z = np.ascontiguousarray(place(rows))
+        Z = Z / _spreads_within(Z, weights) if method == "sharpened" else Z
         points = Points(Z, weights, None) if Z.size * k < _SMALL else prepare(Z, weights)
         if method == "k-means++":
             yield rows[plus_plus(points, k, random)], np.eye(k)
@@ -67,3 +70,23 @@ def first_shares(
             is_empty = np.bincount(labels, minlength=k)[:, None] == 0
             shares = np.where(is_empty, 1 / len(rows), labels[part] == np.arange(k)[:, None])
             yield rows[part], shares * weights[part]
+
+
+def _spreads_within(Z: Matrix, weights: Vector) -> Vector:
+    """For standardised columns, the spread that is left within the two groups of the best cut.
+
+    Standardising shrinks just the columns that separate clusters; this undoes it, in any units.
+    A column of very few values counts as a normal one.
+    """
+    Z, weights = Z[:: len(Z) // 2000 + 1], weights[:: len(Z) // 2000 + 1]
+    bins = np.floor(Z * (_BINS / 8) + _BINS / 2 + 0.37).clip(0, _BINS - 1).astype(np.intp)
+    bins, shares = (bins + _BINS * np.arange(Z.shape[1])).ravel(), weights[:, None] / weights.sum()
+    centred = Z - shares.T @ Z
+    masses, sums = (
+        np.bincount(bins, (shares * values).ravel(), _BINS * Z.shape[1]).reshape(-1, _BINS)
+        for values in (np.ones_like(Z), centred)
+    )
+    below = masses.cumsum(axis=1)
+    between = (sums.cumsum(axis=1) ** 2 / np.maximum(below * (1 - below), 0.01)).max(axis=1)
+    left = 1 - between / np.maximum((shares * centred**2).sum(axis=0), 1e-300)
+    return np.sqrt(np.where((masses > 0).sum(axis=1) > 4, left.clip(0.02, 0.5), 1 - 2 / np.pi))

@@ -80,6 +80,7 @@ class _Steps(GaussianSteps):
         self, state: _State, statistics: Spreads, n_iter: int, is_due: bool
     ) -> Iterator[Spreads]:
         """Merges of two near components. Alone, EM takes hundreds of steps to empty one."""
+        yield from super().leaps(state, statistics, n_iter, is_due)
         if not is_due and (n_iter < _FIRST_LEAP or n_iter % _LEAP_EVERY):
             return
         means, _, dfs, scales = state.beliefs
@@ -91,6 +92,7 @@ class _Steps(GaussianSteps):
         pairs = pairs[np.argsort(distances[*pairs.T], kind="stable")][: 2 * self.k]
         if len(pairs) > 2 and not is_due:  # the nearest pair, and the others in turn
             pairs = pairs[[0, 1 + n_iter // _LEAP_EVERY % (len(pairs) - 1)]]
+        trail, self._trail = self._trail, []  # for good, if a merge is taken
         for first, second in pairs:
             merged = Spreads(*(part.copy() for part in statistics))
             one, other = (Spreads(*(part[[k]] for part in statistics)) for k in (first, second))
@@ -100,6 +102,7 @@ class _Steps(GaussianSteps):
             yield self._largest_first(merged)
         if self.sticks.is_process and not is_used[: is_used.sum()].all():
             yield self._largest_first(statistics)
+        self._trail = trail
 
     def _largest_first(self, spreads: Spreads) -> Spreads:
         """The order that stick-breaking finds most likely."""
@@ -122,17 +125,9 @@ class _Steps(GaussianSteps):
         else:
             covariances = self.shape.pool(self.variances[None].copy())
         covariances *= self.total / (self.total - 1) if self.total >= 2 else 1
-        if self.ridge and not _is_definite(covariances):
+        if self.ridge and not gaussians.is_definite(covariances):
             diagonals(covariances)[:] += self.ridge
         return self.floored(covariances)
-
-
-def _is_definite(covariances: Array) -> bool:
-    try:
-        gaussians.whitening(covariances)
-    except gaussians.Singular:
-        return False
-    return True
 
 
 class BayesianGaussianMixture(BaseGaussianMixture):
@@ -218,6 +213,7 @@ class BayesianGaussianMixture(BaseGaussianMixture):
     def fit(self, X: Table, y: Any = None, sample_weight: Any = None) -> Self:
         """Maximise the lower bound. A weight counts as that many rows."""
         steps, earlier = _Steps(self, *self._read_first(X, sample_weight)), None
+        steps.strictness = 1.0  # `tol` is not divided among the rows here
         self._settle_priors(steps)
         steps.sticks, steps.prior = self._priors()
         if "converged_" in self._earlier:

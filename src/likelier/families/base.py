@@ -48,6 +48,8 @@ class Family:
     support: ClassVar[str] = "any number"
     #: How `intervals` are made.
     interval_method: ClassVar[str] = ""
+    #: The closed hull of the support.
+    limits: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
     is_discrete: ClassVar[bool] = False
 
     def allows(self, X: Matrix) -> Array | None:

@@ -98,6 +98,14 @@ def whitening(covariances: Array) -> Array:
     return roots
 
 
+def is_definite(covariances: Array) -> bool:
+    try:
+        whitening(covariances)
+    except Singular:
+        return False
+    return True
+
+
 def log_joint(X: Matrix, gaussians: Gaussians) -> Matrix:
     """A line of log densities for each component. Blanks are integrated out."""
     out = complete_rows.log_joint(X, *gaussians)

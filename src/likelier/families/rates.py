@@ -117,6 +117,7 @@ class PoissonFamily(_RateFamily):
 
 class ExponentialFamily(_RateFamily):
     support = "0 or more"
+    limits = (0, np.inf)
     interval_method = "exact intervals"
 
     def allows(self, X: Matrix) -> Array:

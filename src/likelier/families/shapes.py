@@ -39,6 +39,10 @@ class _ShapeFamily(MomentFamily):
         parts = super().statistics(np.hstack([X, *self.logarithms(X)]), weights)
         return tuple(part.reshape(len(weights), -1, X.shape[1]) for part in parts)
 
+    def draw(self, fit: Fit, count: int, random: np.random.RandomState) -> Matrix:
+        """A draw that rounds to the edge of the support is kept inside it."""
+        return super().draw(fit, count, random).clip(*np.nextafter(self.limits, self.limits[::-1]))
+
     def problem(self, fit: Fit) -> Problem | None:
         reason = "has fewer than two different values, so no shape is the most likely"
         return first_problem(~np.isfinite(fit.point[0]), reason)
@@ -58,6 +62,7 @@ class _ShapeFamily(MomentFamily):
 class GammaFamily(_ShapeFamily):
     parameters = ("shape", "rate")
     support = "above 0"
+    limits = (0, np.inf)
 
     def allows(self, X: Matrix) -> Array:
         return X > 0
@@ -104,6 +109,7 @@ class GammaFamily(_ShapeFamily):
 class BetaFamily(_ShapeFamily):
     parameters = ("a", "b")
     support = "between 0 and 1, and neither of those"
+    limits = (0, 1)
 
     def allows(self, X: Matrix) -> Array:
         return (X > 0) & (X < 1)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from likelier.core.base import is_fitted_attribute
@@ -30,6 +31,8 @@ def encode(value: Any, keep: Callable[[Array], str], place: str = "the model") -
             return value if math.isfinite(value) else {"float": str(value)}
         case list():
             return [inner(item) for item in value]
+        case range() | pd.Index() | pd.Series() | pd.api.extensions.ExtensionArray():
+            return inner(list(value))
         case tuple():
             return {"tuple": inner(list(value))}
         case dict():

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.base import Density, derived, fitting
 from likelier.core.checks import check_choice, check_integer, check_number
-from likelier.core.inputs import dense_only, read_weights
+from likelier.core.inputs import as_table, dense_only, read_weights
 from likelier.core.origin import typical_row
 from likelier.core.threads import using
 from likelier.core.types import Matrix, Table, Vector
@@ -87,9 +87,9 @@ class KernelDensity(Density):
 
     @fitting
     def fit(self, X: Table, y: Any = None, sample_weight: Any = None) -> Self:
-        """Keep a copy of the rows, and choose the bandwidth."""
+        """Keep a copy of the rows, and choose the bandwidth. A flat list is one column."""
         self._check_parameters()
-        X = self._fit_features(dense_only(self, X))
+        X = self._fit_features(as_table(dense_only(self, X))[0])
         weights = read_weights(sample_weight, len(X))
         is_kept = weights / weights.sum() > 0
         self.rows_, weights = X[is_kept], weights[is_kept]
@@ -99,7 +99,9 @@ class KernelDensity(Density):
 
     def score_samples(self, X: Table) -> Vector:
         """The log density at each row."""
-        X = self._new_features(dense_only(self, X))
+        check_is_fitted(self)
+        X = dense_only(self, X)
+        X = self._new_features(as_table(X)[0] if self.n_features_in_ == 1 else X)
         window, dimension, p = self._shape()
         unit = 1.0 if np.ndim(self.bandwidth_) else self.bandwidth_
         with using(self.n_jobs):
@@ -203,6 +205,10 @@ class KNeighborsDensity(Density, Neighbors):
         check_choice("metric", self.metric, ["minkowski", *NORMS])
         check_choice("metric_params", self.metric_params or None, (None,))
         self._keep_rows(X)
+        if (self.n_neighbors or 0) > self.n_samples_fit_:
+            raise ValueError(
+                f"n_neighbors={self.n_neighbors} is more than n_samples={self.n_samples_fit_}."
+            )
         self.n_neighbors_ = self.n_neighbors or round(np.sqrt(self.n_samples_fit_))
         return self
 

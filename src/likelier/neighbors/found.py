@@ -82,10 +82,14 @@ def minkowski(a: Vector, first: int, b: Vector, second: int, size: int, p: float
             gap = a[np.uintp(first + k)] - b[np.uintp(second + k)]
             sofar += gap * gap
         return math.sqrt(sofar)
+    largest = 0.0
     for k in range(size):
         gap = abs(a[np.uintp(first + k)] - b[np.uintp(second + k)])
-        if p == np.inf:
-            sofar = gap if gap > sofar else sofar
-        else:
-            sofar += gap if p == 1.0 else gap * gap * gap if p == 3.0 else gap**p
-    return sofar if p == np.inf else sofar ** (1.0 / p)
+        sofar, largest = sofar + gap, gap if gap > largest else largest
+    if p == 1.0 or p == np.inf or largest == 0.0:
+        return sofar if p == 1.0 else largest
+    sofar = 0.0
+    for k in range(size):  # as shares of the largest, whose powers cannot overflow or all vanish
+        gap = abs(a[np.uintp(first + k)] - b[np.uintp(second + k)]) / largest
+        sofar += gap * gap * gap if p == 3.0 else gap**p
+    return largest * sofar ** (1.0 / p)

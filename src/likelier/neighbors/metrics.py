@@ -17,10 +17,11 @@ NORMS = {
     **dict.fromkeys(["manhattan", "cityblock", "l1"], 1.0),
     **dict.fromkeys(["chebyshev", "infinity"], np.inf),
 }
+_RIGHT_ANGLE = 1e-14  # a cosine under this is rounding
+_OF_SETS = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 # Measured pair by pair by SciPy, and the parameter that each needs.
 _PAIRWISE = {
-    **dict.fromkeys(["braycurtis", "canberra", "correlation", "dice", "hamming", "jaccard"]),
-    **dict.fromkeys(["rogerstanimoto", "russellrao", "sokalsneath", "yule"]),
+    **dict.fromkeys(["braycurtis", "canberra", "correlation", "hamming", *_OF_SETS]),
     "mahalanobis": "VI",
     "seuclidean": "V",
 }
@@ -78,9 +79,17 @@ def resolve(metric: Any, parameters: dict[str, Any]) -> Norm | Pairwise:
     if metric == "minkowski":
         p, weights = float(parameters["p"]), parameters["w"]
         return Norm(p) if weights is None else Norm(p, partial(_weighted, weights, p))
+    return partial(_by_scipy, metric, parameters)
+
+
+def _by_scipy(metric: Any, parameters: dict[str, Any], queries: Data, rows: Matrix) -> Matrix:
     from scipy.spatial.distance import cdist
 
-    return lambda queries, rows: cdist(as_dense(queries), rows, metric, **parameters)
+    sides = as_dense(queries), rows
+    found = cdist(
+        *((side != 0 for side in sides) if metric in _OF_SETS else sides), metric, **parameters
+    )
+    return np.nan_to_num(found) if metric in (*_OF_SETS, "braycurtis") else found  # two empty rows
 
 
 def _weighted(weights: Any, p: float, X: Data, is_query: bool) -> Data:
@@ -92,17 +101,31 @@ def _weighted(weights: Any, p: float, X: Data, is_query: bool) -> Data:
 
 
 def _directions(X: Data, is_query: bool) -> Data:
-    """Rows of length 1. A row of zeros gets an axis of its own, at right angles to all others."""
+    """Rows of length 1. A row of zeros gets an axis of its own, at right angles to all others.
+
+    Dividing by the largest entry first makes rows in the same proportions exactly equal.
+    """
     if sparse.issparse(X):
         X = sparse.csr_array(X, copy=True)
-        lengths = np.sqrt(X.power(2).sum(axis=1))
-        X.data /= np.repeat(np.where(lengths > 0, lengths, 1.0), np.diff(X.indptr))
+        for measure in (
+            lambda X: abs(X).max(axis=1).toarray(),
+            lambda X: X.power(2).sum(axis=1) ** 0.5,
+        ):
+            lengths = measure(X).ravel()
+            X.data /= np.repeat(np.where(lengths > 0, lengths, 1.0), np.diff(X.indptr))
         spare = sparse.csr_array(np.outer(lengths == 0, [not is_query, is_query]))
         return sparse.hstack([X, spare], "csr")
-    lengths, out = np.sqrt(np.einsum("ij,ij->i", X, X)), np.empty((len(X), X.shape[1] + 2))
-    np.divide(X, np.where(lengths > 0, lengths, 1.0)[:, None], out=out[:, :-2])
+    out, peaks = np.empty((len(X), X.shape[1] + 2)), np.maximum(X.max(axis=1), -X.min(axis=1))
+    rows = np.divide(X, np.where(peaks > 0, peaks, 1.0)[:, None], out=out[:, :-2])
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    rows /= np.where(lengths > 0, lengths, 1.0)[:, None]
     out[:, -2:] = np.outer(lengths == 0, [not is_query, is_query])
     return out
+
+
+def _cosine(chords: Array) -> Array:
+    distances = chords**2 / 2
+    return np.where(np.abs(distances - 1) < _RIGHT_ANGLE, 1.0, distances)
 
 
 def _on_sphere(X: Data, is_query: bool) -> Matrix:
@@ -118,7 +141,7 @@ def _on_sphere(X: Data, is_query: bool) -> Matrix:
 _EMBEDDED = {
     "sqeuclidean": Norm(2.0, _same, np.square, np.sqrt),
     # Half the squared chord is 1 - cos, without the cancellation at small angles.
-    "cosine": Norm(2.0, _directions, lambda chord: chord**2 / 2, lambda gap: np.sqrt(2 * gap)),
+    "cosine": Norm(2.0, _directions, _cosine, lambda gap: np.sqrt(2 * gap + 2 * _RIGHT_ANGLE)),
     "haversine": Norm(
         2.0,
         _on_sphere,

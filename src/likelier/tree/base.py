@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
+from itertools import compress
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn.base import MultiOutputMixin, clone
@@ -15,6 +18,7 @@ from likelier.core.base import Estimator
 from likelier.core.checks import check_choice, check_integer, check_number
 from likelier.core.inputs import as_graph, check_finite, read_columns
 from likelier.core.progress import progress
+from likelier.core.schema import UNSEEN, Schema, as_frame
 from likelier.core.threads import using
 from likelier.core.types import Data, Index, Matrix, Table, Vector
 from likelier.tree import pruning, validation
@@ -22,6 +26,8 @@ from likelier.tree.builder import Problem, grow
 from likelier.tree.state import Rules
 from likelier.tree.structure import Tree
 from likelier.tree.wording import Wording, as_text
+
+_MANY_LEVELS = 30
 
 
 class BaseTree(MultiOutputMixin, Estimator):
@@ -43,6 +49,7 @@ class BaseTree(MultiOutputMixin, Estimator):
     monotonic_cst: Any
     smoothing: Any
     oblique: bool
+    min_level_size: int
     verbose: bool
     n_jobs: int | None
 
@@ -108,7 +115,9 @@ class BaseTree(MultiOutputMixin, Estimator):
 
     def _read(self, X: Table, reset: bool) -> Data:
         """Numbers and codes of levels, in the order in memory that they came in."""
-        X = read_columns(self, X, reset=reset)
+        frame, X = as_frame(X) if reset else None, read_columns(self, X, reset=reset)
+        if frame is not None and self.schema_ is None and nw.Boolean in frame.schema.values():
+            self.schema_: Any = Schema.infer(frame)  # so that rules say true and false
         names = getattr(self, "feature_names_in_", None)
         check_finite(X, type(self).__name__, names, allow_blanks=True)
         if sparse.issparse(X):
@@ -130,7 +139,8 @@ class BaseTree(MultiOutputMixin, Estimator):
         seed = int(check_random_state(self.random_state).randint(2**31 - 1)) if is_random else 0
         n_levels = np.zeros(X.shape[1], np.intp)
         if self.schema_ is not None:
-            n_levels[:] = [len(column.levels) for column in self.schema_.columns]
+            self._pool_rare_levels(X, weights)
+            n_levels[:] = [(c.kind == "category") + len(c.levels) for c in self.schema_.columns]
         problem = Problem(
             X, np.array(targets, np.float64, order="C"), sizes, n_levels, bool(self.oblique), seed
         )
@@ -150,13 +160,34 @@ class BaseTree(MultiOutputMixin, Estimator):
                 if self.ccp_alpha == "cv"
                 else np.array([self.ccp_alpha])
             )
-            smoothings = validation.SMOOTHINGS if self.smoothing == "cv" else [self.smoothing]
+            smoothings = (
+                weights[weights > 0].mean() * np.array(validation.SMOOTHINGS)
+                if self.smoothing == "cv"
+                else [self.smoothing]
+            )
             strengths = validation.choose(
                 folds, problem, weights, self._is_classes, alphas, smoothings
             )
         self.ccp_alpha_, self.smoothing_ = map(float, strengths)
         self.tree_ = self._simplified(tree)
         return folds
+
+    def _pool_rare_levels(self, X: Matrix, weights: Vector) -> None:
+        """In a column of many levels, give the rare ones the code of a level never seen.
+
+        Otherwise an identifier would win the root, and leave nothing for other columns to explain.
+        """
+        columns, counts = list(self.schema_.columns), weights / min(weights[weights > 0].mean(), 1)
+        for j, column in enumerate(columns):
+            if len(column.levels) > _MANY_LEVELS:
+                rows = np.flatnonzero(~np.isnan(X[:, j]))
+                codes = X[rows, j].astype(np.intp)
+                is_kept = (
+                    np.bincount(codes, counts[rows], len(column.levels)) > self.min_level_size - 0.5
+                )
+                X[rows, j] = np.where(is_kept, np.cumsum(is_kept) - 1, UNSEEN)[codes]
+                columns[j] = replace(column, levels=tuple(compress(column.levels, is_kept)))
+        self.schema_ = Schema(tuple(columns))
 
     def _simplified(self, tree: Tree) -> Tree:
         if self.ccp_alpha_ > 0:
@@ -208,6 +239,7 @@ class BaseTree(MultiOutputMixin, Estimator):
         check_choice("criterion", self.criterion, self._criteria)
         check_choice("splitter", self.splitter, ("best",))
         check_choice("monotonic_cst", self.monotonic_cst, (None,))
+        check_integer("min_level_size", self.min_level_size, at_least=1)
         check_choice("oblique", self.oblique, (True, False))
         if self.oblique and sparse.issparse(X):
             raise TypeError("oblique=True does not take sparse input. Pass X.toarray().")

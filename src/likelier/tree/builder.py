@@ -23,6 +23,7 @@ from likelier.tree.state import (
     N_LISTED,
     N_RECORDS,
     N_RUNS,
+    PART,
     RUN,
     START,
     TIE,
@@ -179,18 +180,19 @@ class _Builder:
         )
         first, column = len(entries) - 1 - count, len(self._is_level) - 1
         drawn = stack.runs[0, : max(stack.counters[N_DRAWN], 1), 0]
-        runs = np.empty_like(stack.runs[:1])
-        runs[:] = column, first, first + count, first + count, first + count
-        beside, trial = stack._replace(runs=runs), self._room(node)
+        beside, trial = stack._replace(runs=np.empty_like(stack.runs[:1])), self._room(node)
 
         def cut(values: Vector) -> tuple[float, Index, Index]:
-            """The best gain along some values of the node's rows, and the rows on either side."""
-            order = np.argsort(values)
-            entries[first:-1] = start + order + NEW * (np.diff(values[order], prepend=-np.inf) > 0)
+            """The best gain along some values of the node's rows, and those on either side."""
+            order, n_known = np.argsort(values), np.count_nonzero(~np.isnan(values))
+            is_new = np.diff(np.nan_to_num(values[order], nan=1e300), prepend=-np.inf) > 0
+            entries[first:-1] = start + order + NEW * is_new
+            beside.runs[:] = column, first, first + n_known, first + n_known, first + count
             trial[0].best[[GAIN, RUN]] = self._rules.min_gain, -1
             do(SEARCH, trial, slice(0, 1), beside)
-            place = int(trial[0].best[CUT]) - first if trial[0].best[RUN] >= 0 else 0
-            return trial[0].best[GAIN] * (place > 0), order[:place], order[place:]
+            is_cut = trial[0].best[RUN] >= 0 and trial[0].best[PART] == RISING
+            place = int(trial[0].best[CUT]) - first if is_cut else 0
+            return trial[0].best[GAIN] * is_cut, order[:place], order[place:n_known]
 
         problem, weights = self._problem, self._rows.weights[rows]
         numbers = np.sort(drawn[~self._is_level[drawn]])

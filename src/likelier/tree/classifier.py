@@ -16,7 +16,8 @@ class DecisionTreeClassifier(Classifier, BaseTree):
 
     A string or category column splits into two sets of levels. Blanks go to the side where they did
     most good; if a node met none, or meets a level that is new to it, the row goes to the heavier
-    child.
+    child. With over 12 levels in a node, the sets are sure to be the best only for two classes, or
+    one numeric output, and no least size of leaf.
 
     Parameters
     ----------
@@ -37,6 +38,9 @@ class DecisionTreeClassifier(Classifier, BaseTree):
         keeps probabilities off 0 and 1.
     oblique : bool, default=False
         Whether to also try splits on linear combinations of the numbers.
+    min_level_size : int, default=10
+        In a column of over 30 levels, those with fewer rows than this count as one level, which
+        also takes any level that was never seen.
     splitter, monotonic_cst
         Only their defaults are taken.
     verbose : bool, default=False
@@ -86,6 +90,7 @@ class DecisionTreeClassifier(Classifier, BaseTree):
         monotonic_cst: Any = None,
         smoothing: float | str = 0.0,
         oblique: bool = False,
+        min_level_size: int = 10,
         verbose: bool = False,
         n_jobs: int | None = None,
     ) -> None:
@@ -104,6 +109,7 @@ class DecisionTreeClassifier(Classifier, BaseTree):
         self.monotonic_cst = monotonic_cst
         self.smoothing = smoothing
         self.oblique = oblique
+        self.min_level_size = min_level_size
         self.verbose = verbose
         self.n_jobs = n_jobs
 

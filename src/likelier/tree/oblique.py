@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelier.core.moments import moments
+from likelier.core.moments import moments_with_blanks
 from likelier.core.types import Array, Index, Matrix, Vector
 
 #: Smaller nodes split on single columns.
@@ -17,7 +17,9 @@ MIN_ROWS = 30
 
 _ROWS_PER_COLUMN = 10
 _MAX_COLUMNS = 64
-_RIDGE = 1e-5  # for each unit of weight, on standardised columns
+_MOST_BLANK = 0.1
+_DEPENDENT = 1e-12
+_RIDGE = 1e-5  # for each unit of weight, on whitened columns
 _GRID = 2.0**30  # combinations that differ by less than 1 / this count as equal
 
 
@@ -47,23 +49,29 @@ def best_split(
 ) -> Split | None:
     """A split that gains more than `to_beat` by enough to pay for its factors, as by AIC.
 
-    Its values were the last that `cut` was given. Columns with a blank in the node take no part.
+    Its values were the last that `cut` was given. A row with a blank in any of its columns is a
+    blank, so columns with many blanks take no part.
     """
     shares, block = weights / weights.sum(), X[np.ix_(rows, columns)]
-    _, origin, variances = moments(block, shares)
-    used = np.flatnonzero(variances > 0)
-    Z = (block[:, used] - origin[used]) / np.sqrt(variances[used])
-    Y = Y - shares @ Y
-    links = (Z.T * shares) @ Y
+    known, origin, scatters = moments_with_blanks(block, shares)
+    used = np.flatnonzero((scatters > 0) & (known > 1 - _MOST_BLANK))
+    scales, Y = np.sqrt(scatters[used] / known[used]), Y - shares @ Y
+    Z = (block[:, used] - origin[used]) / scales
+    strengths = np.square((np.nan_to_num(Z).T * shares) @ Y).sum(axis=1)
     n = max(weights.sum(), len(rows))
     most = min(int(n) // _ROWS_PER_COLUMN, _MAX_COLUMNS)
-    chosen = np.sort(np.argsort(-np.square(links).sum(axis=1), kind="stable")[:most])
+    chosen = np.sort(np.argsort(-strengths, kind="stable")[:most])
     if len(chosen) < 2:
         return None
-    used, Z, links = used[chosen], Z[:, chosen], links[chosen]
+    used, scales, Z = used[chosen], scales[chosen], Z[:, chosen]
 
-    slopes = np.linalg.solve((Z.T * shares) @ Z + _RIDGE * np.eye(len(used)), links)
-    direction = slopes @ np.linalg.eigh(links.T @ slopes)[1][:, -1]
+    # In whitened columns, so that what tells two correlated ones apart is not taken for noise.
+    filled = np.nan_to_num(Z)
+    spreads, axes = np.linalg.eigh((filled.T * shares) @ filled)
+    whitening = axes[:, spreads > _DEPENDENT] / np.sqrt(spreads[spreads > _DEPENDENT])
+    white = filled @ whitening
+    slopes = (white.T * shares) @ Y
+    direction = whitening @ slopes @ np.linalg.eigh(slopes.T @ slopes)[1][:, -1]
 
     def along(direction: Vector) -> tuple[float, Vector, Index, Index]:
         direction = direction / (direction[np.abs(direction).argmax()] or 1)
@@ -75,12 +83,12 @@ def best_split(
         return None
     low, high = (np.average(Y[side], 0, shares[side]) for side in (left, right))
     is_high = (Y - (low + high) / 2) @ (high - low) > 0
-    gain, direction, left, right = along(_logistic(Z, is_high, shares))
+    gain, direction, left, right = along(whitening @ _logistic(white, is_high, shares))
     if gain <= first[0] * (1 + 1e-9):
         gain, direction, left, right = along(first[1])
     if gain - 2 * (len(used) - 1) * (impurity - gain) / n <= to_beat:
         return None
-    terms = np.column_stack([columns[used], direction, origin[used], np.sqrt(variances[used])])
+    terms = np.column_stack([columns[used], direction, origin[used], scales])
     return Split(terms, ((Z[left] @ direction).max(), (Z[right] @ direction).min()))
 
 

@@ -66,6 +66,7 @@ class DecisionTreeRegressor(Regressor, BaseTree):
         monotonic_cst: Any = None,
         smoothing: float | str = 0.0,
         oblique: bool = False,
+        min_level_size: int = 10,
         intervals: bool = False,
         verbose: bool = False,
         n_jobs: int | None = None,
@@ -84,6 +85,7 @@ class DecisionTreeRegressor(Regressor, BaseTree):
         self.monotonic_cst = monotonic_cst
         self.smoothing = smoothing
         self.oblique = oblique
+        self.min_level_size = min_level_size
         self.intervals = intervals
         self.verbose = verbose
         self.n_jobs = n_jobs

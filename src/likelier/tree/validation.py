@@ -1,7 +1,7 @@
 """Cross-validation of a tree. Five trees score every strength of pruning and of smoothing."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from likelier.tree.pruning import smoothed, summed_upward, weakest_links
 from likelier.tree.structure import Tree
 
 N_FOLDS = 5
+#: In rows of average weight.
 SMOOTHINGS = (0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)
 
 
@@ -50,7 +51,7 @@ def choose(
     weights: Vector,
     is_classes: bool,
     alphas: Vector,
-    smoothings: Sequence[float],
+    smoothings: Any,
 ) -> tuple[float, float]:
     """The pair with the least held-out loss; in a tie, the strongest.
 

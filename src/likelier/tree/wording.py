@@ -1,5 +1,6 @@
 """A tree's nodes in the user's own names."""
 
+import datetime
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -38,7 +39,10 @@ class Wording:
         column = self.schema.columns[tree.feature[parent]] if self.schema else Column(name)
         if tree.kind[parent] == LEVELS:
             codes, sides = tree.terms_of(parent)[:, :2].T
-            own = [str(column.levels[int(code)]) for code in codes[sides == is_left]]
+            own = [
+                "(any other)" if code < 0 else str(column.levels[int(code)])
+                for code in codes[sides == is_left]
+            ]
             if not own or len(own) == len(codes):
                 return f"{name} is {'not ' * bool(own)}blank"
             text = (
@@ -70,12 +74,13 @@ class Wording:
 
     def _threshold(self, node: int, column: Column) -> str:
         value, places = self.tree.threshold[node], int(self.tree.decimals[node])
-        if column.kind == "time" and 1e8 < abs(value) < 9e12:  # a lesser one may be a duration
+        if column.clock == "duration":
+            return str(datetime.timedelta(seconds=round(value, max(places, 0))))
+        if column.kind == "time":
             unit: Any = "us" if places > 0 else "s"
-            return str(np.datetime64(round(value * (1e6 if places > 0 else 1)), unit)).replace(
-                "T", " "
-            )
-        return _number(value, places) + " seconds" * (column.kind == "time")
+            moment = np.datetime64(round(value * (1e6 if places > 0 else 1)), unit)
+            return f"{moment} {column.clock}".replace("T", " ", 1).strip()
+        return _number(value, places)
 
     def _combination(self, node: int, sign: str, most: int | None) -> str:
         terms = self.tree.terms_of(node)
