@@ -3,7 +3,18 @@ from importlib import import_module
 
 from benchmarks.harness import describe_machine
 
-FAMILIES = ("svm", "linear", "neighbors", "kmeans", "kde", "density", "trees", "startup")
+FAMILIES = (
+    "svm",
+    "linear",
+    "neighbors",
+    "kmeans",
+    "kde",
+    "density",
+    "trees",
+    "inference",
+    "approximate",
+    "startup",
+)
 
 
 def main():

@@ -29,12 +29,16 @@ def split(X, y, n_train, *, shuffle=False, scale=True):
     return Split(X[:n_train], y[:n_train], X[n_train:], y[n_train:])
 
 
+def reference(name):
+    path = Path(os.environ.get("LIKELIER_DATA", "")) / name
+    if not path.is_file():
+        raise Unavailable(f"LIKELIER_DATA has no {name}")
+    return path
+
+
 def table(name):
     """The features, with an indicator for each level, and the target; classes as integers."""
-    path = Path(os.environ.get("LIKELIER_DATA", "")) / "tables" / f"{name}.csv.gz"
-    if not path.is_file():
-        raise Unavailable(f"LIKELIER_DATA has no tables/{path.name}")
-    frame = pd.read_csv(path)
+    frame = pd.read_csv(reference(f"tables/{name}.csv.gz"))
     X, y = pd.get_dummies(frame.iloc[:, :-1]).astype(float), frame.iloc[:, -1]
     target = y.to_numpy() if y.dtype.kind in "if" else pd.factorize(y, sort=True)[0]
     return X.fillna(X.median()).to_numpy(), target

@@ -33,6 +33,11 @@ if TYPE_CHECKING:
     from likelier.density.univariate import Poisson as Poisson
     from likelier.density.variational import BayesianGaussianMixture as BayesianGaussianMixture
     from likelier.families.priors import NormalInverseWishart as NormalInverseWishart
+    from likelier.graphical.factor import Factor as Factor
+    from likelier.graphical.graph import ImpossibleEvidence as ImpossibleEvidence
+    from likelier.graphical.models import BayesianNetwork as BayesianNetwork
+    from likelier.graphical.models import MarkovRandomField as MarkovRandomField
+    from likelier.graphical.models import read_network as read_network
     from likelier.io.model_file import load as load
     from likelier.io.model_file import save as save
     from likelier.linear.bayesian_logistic import (
@@ -65,6 +70,7 @@ _MODULES = {
     "BayesClassifier": "density.classifier",
     "BayesianGaussianMixture": "density.variational",
     "BayesianLogisticRegression": "linear.bayesian_logistic",
+    "BayesianNetwork": "graphical.models",
     "BayesianRidge": "linear.bayesian_ridge",
     "Bernoulli": "density.univariate",
     "Beta": "density.univariate",
@@ -76,8 +82,10 @@ _MODULES = {
     "DecisionTreeRegressor": "tree.regressor",
     "ElasticNet": "linear.lasso",
     "Exponential": "density.univariate",
+    "Factor": "graphical.factor",
     "Gamma": "density.univariate",
     "GaussianMixture": "density.gaussian_mixture",
+    "ImpossibleEvidence": "graphical.graph",
     "Independent": "density.independent",
     "KMeans": "cluster.kmeans",
     "KNeighborsClassifier": "neighbors.supervised",
@@ -88,6 +96,7 @@ _MODULES = {
     "LinearRegression": "linear.ordinary",
     "LinearSVC": "linear.support_vector",
     "LogisticRegression": "linear.logistic",
+    "MarkovRandomField": "graphical.models",
     "Mixture": "density.mixture",
     "MultivariateNormal": "density.multivariate",
     "NearestNeighbors": "neighbors.unsupervised",
@@ -110,6 +119,7 @@ _MODULES = {
     "load": "io.model_file",
     "predict_dist": "core.uncertainty",
     "predict_interval": "core.uncertainty",
+    "read_network": "graphical.models",
     "save": "io.model_file",
     "summary": "core.uncertainty",
 }

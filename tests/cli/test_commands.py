@@ -1,9 +1,6 @@
-import io
 import json
-import sys
 from importlib.resources import files
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,32 +9,6 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import likelier as lk
-from likelier.cli import main
-
-
-class Run(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-    @property
-    def table(self):
-        assert self.status == 0, self.err
-        return pd.read_csv(io.StringIO(self.out))
-
-
-@pytest.fixture
-def likelier(tmp_path, monkeypatch, capsys):
-    """Run a command line in a scratch folder."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, *more):
-        monkeypatch.setattr(sys, "argv", ["likelier", *line.split(), *map(str, more)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return Run(ended.value.code, *capsys.readouterr())
-
-    return run
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 import likelier
+from likelier.cli import network
 
 app = typer.Typer(
     help="From a table to a compared, saved model and its predictions.",
@@ -15,6 +16,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(network.app, name="network")
 
 
 class Task(StrEnum):

@@ -48,15 +48,19 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
-def check_memory(size: float, what: str, remedy: str) -> None:
-    """Refuse work that needs `size` bytes, before it starts, if they are not available."""
-    if size < _ALWAYS_AVAILABLE:
-        return
+def available_memory(needed: float) -> float:
+    """Bytes that are free; infinite if so few are `needed` that it is not worth asking."""
+    if needed < _ALWAYS_AVAILABLE:
+        return math.inf
     import psutil
 
-    available = psutil.virtual_memory().available
-    if size > available:
+    return psutil.virtual_memory().available
+
+
+def check_memory(size: float, what: str, remedy: str) -> None:
+    """Refuse work that needs `size` bytes, before it starts, if they are not available."""
+    if size > (available := available_memory(size)):
         raise MemoryError(
             f"{what} would take {size / 1e9:,.1f} GB, and {available / 1e9:,.1f} GB of memory "
-            f"is available. {remedy}"
+            f"is available. {remedy}".strip()
         )

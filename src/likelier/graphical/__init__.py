@@ -1,0 +1,1 @@
+"""Bayesian networks and Markov random fields. Both are sets of factors, and share all inference."""
