@@ -160,7 +160,7 @@ def run(only):
             "andes": 20,
             "pigs": 10,
             "water": 10,
-            "munin1": 3,
+            "munin1": 10,
         }
         compare("All marginals", counts, answering, engines)
         compare(

@@ -4,11 +4,8 @@ from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 
 from likelier.core.checks import check_choice, check_integer, check_number
-from likelier.core.exceptions import warn
 from likelier.core.jit import read_only
 from likelier.core.types import Index, Matrix, Vector
 from likelier.graphical import loopy, mean_field, sampling
@@ -72,8 +69,14 @@ def read_options(
     return options
 
 
+def as_random(random_state: Any) -> np.random.RandomState:
+    from sklearn.utils import check_random_state  # a second to import, which exact queries spare
+
+    return check_random_state(random_state)
+
+
 def approximate(question: Question, method: str, options: Options) -> Answer:
-    allowed, random = consistent_states(question), check_random_state(options.random_state)
+    allowed, random = consistent_states(question), as_random(options.random_state)
     if method in ("loopy", "mean-field"):
         if method == "loopy":
             found = loopy.propagate(
@@ -119,6 +122,10 @@ def chain_samples(
 
 def _checked(report: Report) -> Report:
     if not report.converged:
+        from sklearn.exceptions import ConvergenceWarning
+
+        from likelier.core.exceptions import warn
+
         problem = f"stopped at max_iter={report.n_iter} while still changing. Raise max_iter"
         problem += " or damping" * (report.method == "loopy")
         if report.r_hat is not None:

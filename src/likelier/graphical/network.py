@@ -8,7 +8,6 @@ from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from likelier.core.checks import check_integer, check_memory
 from likelier.core.types import Array, Table
@@ -238,7 +237,7 @@ class Network:
             12.0 * n_samples * len(self._variables), "The samples", "Draw them in batches."
         )
         settings = self._options(method, options, ("exact", "gibbs"))
-        question, random = self._ask(evidence, do, slice(None)), check_random_state(random_state)
+        question, random = self._ask(evidence, do, slice(None)), methods.as_random(random_state)
         with _naming(evidence, do):
             if method == "gibbs":
                 codes = methods.chain_samples(question, n_samples, settings, random)
