@@ -28,7 +28,7 @@ VARIANTS = {
     "DecisionTreeRegressor": [
         lk.DecisionTreeRegressor(),
         lk.DecisionTreeRegressor(ccp_alpha="cv"),
-        lk.DecisionTreeRegressor(max_depth=1, oblique=True),
+        lk.DecisionTreeRegressor(min_weight_fraction_leaf=0.2, oblique=True),
     ],
     "ElasticNet": [lk.ElasticNet(alpha=0.05)],
     "GaussianMixture": [

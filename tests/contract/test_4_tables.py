@@ -113,9 +113,12 @@ def test_sparse_and_dense_rows_mix_freely(estimator):
 def test_sparse_input_is_not_made_dense(estimator):
     X, y = sample(estimator, n_rows=400)
     wide = sparse.hstack([X, sparse.random_array((400, 200_000), density=5e-5, rng=0)]).tocsr()
-    outputs(estimator.fit(wide, y), wide)  # compiling allocates too
+    use = estimator.score if hasattr(estimator, "score") else lambda X, y: estimator.kneighbors(X)
+    estimator.fit(wide, y)
+    use(wide, y)  # compiling allocates too
     tracemalloc.start()
-    outputs(estimator.fit(wide, y), wide)
+    estimator.fit(wide, y)
+    use(wide, y)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 400 * 200_000 / 5

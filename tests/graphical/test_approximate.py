@@ -111,3 +111,12 @@ def test_a_run_that_is_cut_short_says_so(method):
 def test_what_a_method_cannot_do_is_refused(ask, message):
     with pytest.raises(ValueError, match=message):
         ask(grid(2, 1))
+
+
+@pytest.mark.parametrize("count", [1, 40])
+def test_loopy_weighs_overwhelming_evidence_on_both_sides(count):
+    factors = [lk.Factor({"a": [0, 1], "b": [0, 1]}, np.eye(2)), lk.Factor({"b": [0, 1]}, [1, 10])]
+    factors += [lk.Factor({"a": [0, 1]}, [1, 1e-25]), lk.Factor({"b": [0, 1]}, [1e-25, 1])] * count
+    field = lk.MarkovRandomField(factors)
+    assert field.query("a", method="loopy")[1] == pytest.approx(10 / 11)
+    assert field.log_partition(method="loopy") == pytest.approx(np.log(11) + count * np.log(1e-25))

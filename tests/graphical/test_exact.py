@@ -198,3 +198,9 @@ def test_threads_and_copies_share_a_model():
         alone = model.predict_proba(rows, 1)
     with lk.config(threads=3):
         assert model.predict_proba(rows, 1).equals(alone)
+
+
+def test_many_leaves_do_not_inflate_the_memory_that_is_asked_for():
+    hubs = lk.Factor(dict.fromkeys(range(11), BINARY), np.ones([2] * 11))
+    leaves = [lk.Factor({v % 11: BINARY, v: BINARY}, np.eye(2)) for v in range(11, 5000)]
+    assert lk.MarkovRandomField([hubs, *leaves]).query(99, memory=1e7)[0] == pytest.approx(0.5)

@@ -38,6 +38,9 @@ def read(tmp_path):
         DECLARED + "probability ( B | A ) { (hi) 0.2, 0.8; (lo) 0.9, 0.1; }",
         DECLARED + "probability ( B | A ) { table 0.9, 0.2, 0.1, 0.8; }",
         DECLARED + "probability ( B | A ) { default 0.2, 0.8; (lo) 9e-1, .1; }",
+        (DECLARED + "probability ( B | A ) { (hi) 0.2, 0.8; (lo) 0.9, 0.1; }").replace(
+            "hi", "very hi"
+        ),
         QUOTED,
         "\ufeff" + QUOTED.replace("\n", "\r\n"),
     ],
@@ -147,6 +150,9 @@ def test_a_field_and_its_evidence_go_to_uai(tmp_path):
         (".bif", DECLARED + "probability ( B | A ) { (lo) 1 0; (lo) 0 1; }", "two lines for A=lo"),
         (".bif", DECLARED + "probability ( B | A ) { (lo) 1 0; }", "no line for A=hi"),
         (".bif", DECLARED + "probability ( B | C ) { }", "Line 6: There is no variable 'C'"),
+        (".bif", DECLARED + "probability (B) { table 1 0; table 0 1; }", "given twice"),
+        (".net", HUGIN + "potential (A) { model_data = (B == 1); data = (1 1); }", "an expression"),
+        (".net", 'node A { states = ("a" "b")\n label = "x"; }', "Line 2: unexpected"),
         (".bif", DECLARED, "'B' has no table"),
         (".bif", "variable T { type continuous; }", "'T' is continuous"),
         (".bif", "variable café { }".encode("latin-1"), "Line 1 is not utf-8"),
@@ -185,3 +191,11 @@ def test_hugin_states_need_no_quotes_and_its_weights_are_normalised(read):
 def test_another_encoding_can_be_named(read):
     text = QUOTED.replace("lo", "né").encode("latin-1")
     assert read(".bif", text, encoding="latin-1").states["A"] == ("né", "hi")
+
+
+def test_a_namespace_and_numbered_states(read):
+    inside = "<VARIABLE><NAME>A</NAME><OUTCOME>x</OUTCOME></VARIABLE>"
+    inside += "<DEFINITION><FOR>A</FOR><TABLE>1</TABLE></DEFINITION>"
+    assert read(".xml", f'<BIF xmlns="urn:x"><NETWORK>{inside}</NETWORK></BIF>').variables == ("A",)
+    text = 'node M.W { states = ("" ""); subtype = number; state_values = (1.0 2.5); }'
+    assert read(".net", text + "potential (M.W) { data = (1 3); }").query("M.W")[1.0] == 0.25

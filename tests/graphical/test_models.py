@@ -20,6 +20,11 @@ def lawn(parents=None, **tables):
 @pytest.mark.parametrize(
     "table",
     [
+        pd.DataFrame({"wet": [1, 0.25], "dry": [0, 0.75]}, ["yes", "no"]),
+        {
+            "yes": pd.Series({"wet": 1, "dry": 0}),
+            "no": lk.Factor({"grass": ["wet", "dry"]}, [0.25, 0.75]),
+        },
         {"yes": {"wet": 1, "dry": 0}, ("no",): [0.75, 0.25]},
         lk.Factor({"grass": ["wet", "dry"], "rain": ["yes", "no"]}, [[1, 0.25], [0, 0.75]]),
     ],
@@ -51,6 +56,7 @@ def test_tables_are_matched_by_name(table):
         ),
         (lambda: lawn().predict_proba(pd.DataFrame({"grass": ["wet", "x"]}), "rain"), "Row 1.*'x'"),
         (lambda: lk.Factor({"a": ["x", "x"]}, [1, 1]), "'x' twice"),
+        (lambda: lk.Factor(STATES, pd.DataFrame(np.eye(2))), "has labels"),
         (lambda: lk.Factor({"a": "xy"}, [1, 1]), "must be a list"),
         (lambda: lk.Factor({"a": [1, 2]}, [1, 1]) * lk.Factor({"a": [2, 3]}, [1, 1]), "in another"),
     ],
@@ -123,3 +129,16 @@ def test_a_drawing_has_separate_boxes_whose_bars_are_the_marginals(model):
     assert_allclose(2 * np.array(bars), model.marginals(evidence).to_frame()["probability"])
     assert len(ax.patches) - len(rectangles) == len(model.edges)
     mpl.pyplot.close(ax.figure)
+
+
+def test_tuples_can_name_variables_and_give_soft_evidence():
+    field = lk.MarkovRandomField([lk.Factor({(0, 0): [0, 1], (0, 1): [0, 1]}, np.eye(2))])
+    assert field.query((0, 0), {(0, 1): (1, 3)})[True] == 0.75
+    assert not field.is_independent((0, 0), (0, 1))
+    assert_allclose(field.log_probability(field.sample(2)), np.log(0.5))
+
+
+def test_a_state_that_pandas_read_as_a_blank_is_noticed():
+    field = lk.MarkovRandomField([lk.Factor({"flow": ["None", "Some"]}, [1, 1])])
+    with pytest.warns(UserWarning, match="never its state 'None'"):
+        field.log_probability(pd.DataFrame({"flow": ["Some", None]}))

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from likelier.cli.terminal import say
+from likelier.cli.terminal import note, say
 
 app = typer.Typer(
     help="Query and convert Bayesian networks and Markov random fields.", no_args_is_help=True
@@ -37,7 +37,7 @@ def query(
         str, Option(metavar="NAME", help="exact, loopy, mean-field, gibbs or likelihood-weighting.")
     ] = "exact",
     memory: Annotated[
-        float | None, Option(metavar="GB", help="The budget of exact inference.")
+        float | None, Option(min=0, metavar="GB", help="The budget of exact inference.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
     encoding: Encoding = "utf-8",
@@ -76,6 +76,8 @@ def convert(
     network = read_network(source, encoding)
     network.write(target)
     say(f"Wrote {network} to {target}.")
+    if ".uai" in target.name.lower() and network.variables != tuple(range(len(network.variables))):
+        note("UAI has no names: variables and states are now numbered from 0, in order.")
 
 
 def _settings(network: Any, option: str, texts: list[str], found: dict[Any, Any]) -> dict[Any, Any]:

@@ -97,9 +97,10 @@ def lay_out(graph: Graph, order: Index, tree: Tree) -> None:
     as_written()
     variables, items, scopes, needs = tree.variables, tree.items, tree.scopes, tree.needs
     n_factors, used = len(tree.active), 0
-    cells = held = outputs = indices = 0.0
+    cells = held = outputs = indices = largest = 0.0
     for position in range(len(order)):
         variables[order[position], POSITION], variables[order[position], HEAD] = position, -1
+        largest = max(largest, variables[order[position], COUNT])
     for turn in range(n_factors + len(order)):
         v = order[turn - n_factors] if turn >= n_factors else -1
         item, arity, n_inputs, inputs = turn if v < 0 else n_factors + v, 0, 2, 0.0
@@ -142,7 +143,7 @@ def lay_out(graph: Graph, order: Index, tree: Tree) -> None:
             if arity and variables[v, IS_REACHED]:
                 variables[scopes[used], IS_REACHED] = 1
             whole = size * variables[v, COUNT]
-            inner = whole if whole < BLOCK else BLOCK + float(len(tree.picks))
+            inner = whole if whole < BLOCK else max(BLOCK, largest)
             cells, outputs = cells + whole, max(outputs, inputs + variables[v, COUNT] + inner)
             indices = max(indices, n_inputs * (inner + arity + 5))
         used, held = used + arity, held + size

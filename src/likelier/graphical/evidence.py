@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from likelier.core.schema import as_frame, distinct
-from likelier.core.types import Matrix, Table, Vector
-from likelier.graphical.factor import Factor, read_table
+from likelier.core.types import Matrix, Table
+from likelier.graphical.factor import by_state, is_labelled
 from likelier.graphical.graph import UNKNOWN, Graph, ImpossibleEvidence, Question
 from likelier.graphical.names import Names, UnknownName
 
 Evidence = Mapping[Any, Any] | None
 
-_SOFT = Mapping | Factor | list | np.ndarray
+_READ_AS_BLANK = ("None", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL")
 
 
 def ask(
@@ -35,10 +35,13 @@ def ask(
     wanted[chosen] = True
     for name, state in (evidence or {}).items():
         v = variables.find(name)
-        if type(state) is str or not isinstance(state, _SOFT):
+        if type(state) is str or not _is_soft(state, states[v]):
             codes[v] = states[v].find(state, name)
             continue
-        soft[v], wanted[v] = _likelihoods(state, variables[v], states[v]), True
+        soft[v], wanted[v] = (
+            by_state(state, variables[v], states[v], f"The soft evidence on {name!r}"),
+            True,
+        )
         allowed[graph.state_starts[v] : graph.state_starts[v + 1]] = soft[v] > 0
     if soft:
         graph = graph.with_factors([[v] for v in soft], list(soft.values()))
@@ -55,19 +58,9 @@ def ask(
     return Question(graph, codes, allowed, active, wanted)
 
 
-def by_state(values: Any, name: Any, states: Names, what: str) -> Vector:
-    """Numbers for a variable's states, from a list in their order or a dict that has them all."""
-    if isinstance(values, Mapping):
-        given = {states.find(state, name): value for state, value in values.items()}
-        if missing := [state for k, state in enumerate(states) if k not in given]:
-            raise ValueError(f"{what} has no number for the state {missing[0]!r}.")
-        values = [given[k] for k in range(len(states))]
-    return read_table(values, (len(states),), what)
-
-
-def _likelihoods(given: Any, name: Any, states: Names) -> Vector:
-    values = given.aligned({name: states}) if isinstance(given, Factor) else given
-    return by_state(values, name, states, f"The soft evidence on {name!r}")
+def _is_soft(given: Any, states: Names) -> bool:
+    is_numbers = isinstance(given, tuple) and states.get(given) is None
+    return is_numbers or is_labelled(given) or isinstance(given, list | np.ndarray)
 
 
 def read_rows(
@@ -81,24 +74,32 @@ def read_rows(
         )
     codes = np.full((len(frame), len(variables)), UNKNOWN)
     for series in frame.iter_columns():
-        v = variables.find(series.name)
+        try:
+            v = variables.find(series.name)
+        except UnknownName as error:
+            raise UnknownName(f"{error} Rename that column, or drop it.") from None
         if v == skipped:
             continue
         places, values = distinct(series)
         lookup = []
         for k, value in enumerate(values):
             try:
-                lookup.append(_find(states[v], value, series.name))
+                lookup.append(states[v].find(value, series.name))
             except UnknownName as error:
                 raise UnknownName(f"Row {np.argmax(places == k)}: {error}") from None
+        if -1 in places:
+            _check_blanks(series.name, states[v], lookup)
         codes[:, v] = np.array([*lookup, UNKNOWN])[places]
     return codes
 
 
-def _find(states: Names, value: Any, name: Any) -> int:
-    """Readers of CSV turn states such as TRUE and false into booleans."""
-    if isinstance(value, bool):
-        alike = [k for k, state in enumerate(states) if str(state).lower() == str(value).lower()]
-        if len(alike) == 1:
-            return alike[0]
-    return states.find(value, name)
+def _check_blanks(name: Any, states: Names, seen: list[int]) -> None:
+    for k, state in enumerate(states):
+        if state in _READ_AS_BLANK and k not in seen:
+            from likelier.core.exceptions import warn
+
+            warn(
+                f"Column {name!r} has blanks and never its state {state!r}, which pandas reads as "
+                "a blank. If that is what happened, read the file with keep_default_na=False.",
+                UserWarning,
+            )

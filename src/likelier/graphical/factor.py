@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from likelier.core.types import Array
-from likelier.graphical.names import Names, as_list
+from likelier.graphical.names import Names, states_of
 
 
 class Factor:
@@ -37,11 +37,13 @@ class Factor:
             raise ValueError(
                 f"states must be a dict from variables to their states, not {states!r}."
             )
-        self._variables = Names(states, "A factor's variables")
-        self._states = tuple(Names(own, f"The states of {name!r}") for name, own in states.items())
-        self._values = read_table(
-            values, tuple(map(len, self._states)), f"The factor over {list(states)}"
-        )
+        if not states:
+            raise ValueError("A factor needs one or more variables.")
+        self._variables = tuple(states)
+        self._states = tuple(map(states_of, states, states.values()))
+        if len(states) == 1 and is_labelled(values):
+            values = by_state(values, self._variables[0], self._states[0], "The factor's table")
+        self._values = read_table(values, tuple(map(len, self._states)), "The factor's table")
 
     @classmethod
     def _of(cls, variables: Any, states: tuple[Names, ...], values: Array) -> Self:
@@ -61,6 +63,7 @@ class Factor:
     @property
     def values(self) -> Array:
         """An axis for each variable, in the order of its states."""
+        self._values.flags.writeable = False  # pickle forgets that
         return self._values
 
     def __getitem__(self, key: Any) -> float:
@@ -80,6 +83,8 @@ class Factor:
         return np.array(self._values, dtype, copy=copy)
 
     def __mul__(self, other: "Factor") -> "Factor":
+        if not isinstance(other, Factor):
+            return NotImplemented
         states = dict(self.states)
         for name, own in other.states.items():
             states.setdefault(name, own)
@@ -87,7 +92,7 @@ class Factor:
 
     def marginal(self, variables: Any) -> "Factor":
         """The sum over all the other variables."""
-        axes = [Names(self._variables).find(name) for name in as_list(variables)]
+        axes = Names(self._variables).several(variables)
         states = {self._variables[axis]: self._states[axis] for axis in axes}
         return Factor(states, np.einsum(self._values, range(self._values.ndim), axes))
 
@@ -127,8 +132,27 @@ def in_order(values: Array, axis: int, name: Any, own: Names, wanted: Any) -> Ar
     return values.take(np.array(places), axis)
 
 
+def is_labelled(values: Any) -> bool:
+    """Whether this is a dict, a `Factor`, or a pandas Series or DataFrame."""
+    return isinstance(values, Mapping | Factor) or hasattr(values, "axes")
+
+
+def by_state(values: Any, name: Any, states: Names, what: str) -> Array:
+    """Numbers for all of a variable's states: by their labels if they have any, else in order."""
+    if isinstance(values, Factor):
+        values = values.aligned({name: states})
+    elif is_labelled(values):
+        given = {states.find(state, name): value for state, value in values.items()}
+        if missing := [state for k, state in enumerate(states) if k not in given]:
+            raise ValueError(f"{what} has no number for the state {missing[0]!r}.")
+        values = [given[k] for k in range(len(states))]
+    return read_table(values, (len(states),), what)
+
+
 def read_table(values: Any, shape: tuple[int, ...], what: str) -> Array:
-    """A read-only copy of some numbers."""
+    """A read-only copy of some numbers, whose order alone says what they are."""
+    if is_labelled(values):
+        raise ValueError(f"{what} has labels, which would be ignored. Give a plain array.")
     try:
         table = np.array(values, np.float64)
     except (TypeError, ValueError):

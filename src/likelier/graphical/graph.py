@@ -88,6 +88,10 @@ class Graph(NamedTuple):
         )
         return (members.T @ members).tocsr()
 
+    def log_tables(self) -> Vector:
+        with np.errstate(divide="ignore"):
+            return np.log(self.tables)
+
     def by_state(self, values: Vector) -> Vector:
         return np.repeat(values, self.sizes)
 

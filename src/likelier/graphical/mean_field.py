@@ -32,19 +32,18 @@ def ascend(
     q[(graph.state_starts[:-1] + states)[is_bound]] = 1
     q /= graph.by_state(graph.sums(q))
 
-    with np.errstate(divide="ignore"):
-        logs = np.log(graph.tables)
+    logs = graph.log_tables()
     room = (
         np.empty(graph.sizes.max()),
         np.empty(np.diff(graph.scope_starts).max(initial=0), np.intp),
     )
+    fixed, is_due = (graph, logs, allowed, question.active, q), np.ones(len(states), bool)
     n_iter, change = 0, np.inf
     while change >= tol and n_iter < max_iter:
         checkpoint()
-        change, n_iter = _sweep(graph, logs, allowed, question.active, q, True, *room), n_iter + 1
-    return Beliefs(
-        q, _sweep(graph, logs, allowed, question.active, q, False, *room), change < tol, n_iter
-    )
+        change, n_iter = _sweep(*fixed, is_due, tol / 16, True, *room), n_iter + 1
+    is_due[:] = True
+    return Beliefs(q, _sweep(*fixed, is_due, 0.0, False, *room), change < tol, n_iter)
 
 
 @jit
@@ -54,15 +53,22 @@ def _sweep(
     allowed: Array,
     active: Array,
     q: Vector,
+    is_due: Array,
+    ripple: float,
     updates: bool,
     scores: Vector,
     digits: Index,
 ) -> float:
-    """Update each variable and give the greatest change; or leave them, and give the bound."""
+    """Update each variable and give the greatest change; or leave them, and give the bound.
+
+    A variable is due again only when a neighbour has changed by more than a `ripple`.
+    """
     as_written()
     starts, scopes, change, bound = graph.state_starts, graph.scopes, 0.0, 0.0
     for v in range(len(graph.sizes)):
-        own, size = starts[v], graph.sizes[v]
+        if not is_due[v]:
+            continue
+        own, size, moved = starts[v], graph.sizes[v], 0.0
         for s in range(size):
             scores[s] = 0.0 if allowed[own + s] else -np.inf
         for place in range(graph.edge_starts[v], graph.edge_starts[v + 1]):
@@ -100,5 +106,10 @@ def _sweep(
             scores[s] *= scores[s] > _NEGLIGIBLE
             whole += scores[s]
         for s in range(size if updates else 0):
-            change, q[own + s] = max(change, abs(scores[s] / whole - q[own + s])), scores[s] / whole
+            moved, q[own + s] = max(moved, abs(scores[s] / whole - q[own + s])), scores[s] / whole
+        for place in range(graph.edge_starts[v], graph.edge_starts[v + 1] if moved > ripple else 0):
+            factor = graph.owners[graph.edges[place]]
+            for edge in range(graph.scope_starts[factor], graph.scope_starts[factor + 1]):
+                is_due[scopes[edge]] = True
+        change, is_due[v] = max(change, moved), False
     return change if updates else bound

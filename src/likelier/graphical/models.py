@@ -12,10 +12,9 @@ from scipy import sparse
 
 from likelier.core.checks import check_memory
 from likelier.core.types import Array
-from likelier.graphical.evidence import by_state
-from likelier.graphical.factor import Factor, in_order, read_table
+from likelier.graphical.factor import Factor, by_state, in_order, read_table
 from likelier.graphical.graph import Graph, starts_of
-from likelier.graphical.names import Names, as_list
+from likelier.graphical.names import Names, states_of
 from likelier.graphical.network import Network
 
 # What a probability may be off by, as three decimal places are; and a whole distribution, at most.
@@ -41,9 +40,7 @@ class MarkovRandomField(Network):
     """
 
     def __init__(self, factors: Iterable[Factor], states: Mapping[Any, Any] | None = None) -> None:
-        known = {
-            name: Names(own, f"The states of {name!r}") for name, own in (states or {}).items()
-        }
+        known = {name: states_of(name, own) for name, own in (states or {}).items()}
         places, scopes, tables = {name: k for k, name in enumerate(known)}, [], []
         for factor in factors:
             if not isinstance(factor, Factor):
@@ -81,7 +78,8 @@ class BayesianNetwork(Network):
     tables : dict
         From each variable to its table. That is a dict from the parents' states (a tuple, or one
         state) to a distribution; or an array with an axis for each parent, then one for the
-        variable; or a `Factor`. A distribution is a list in the order of the states, or a dict.
+        variable; a pandas DataFrame with the parents' states as its index; or a `Factor`. A
+        distribution is a list in the order of the states, or a dict or Series by state.
 
     Examples
     --------
@@ -104,11 +102,10 @@ class BayesianNetwork(Network):
             if not isinstance(given, Mapping):
                 raise ValueError(f"{name} must be a dict by variable, not {given!r}.")
         variables = Names(states, "The variables")
-        own = tuple(Names(each, f"The states of {name!r}") for name, each in states.items())
+        own = tuple(map(states_of, states, states.values()))
         scopes = [[v] for v in range(len(variables))]
         for name, listed in (parents or {}).items():
-            names = Names(as_list(listed), f"The parents of {name!r}") if as_list(listed) else ()
-            scopes[variables.find(name)][:0] = map(variables.find, names)
+            scopes[variables.find(name)][:0] = variables.several(listed, f"The parents of {name!r}")
         upward = _children_first(variables, scopes)
 
         given = {variables.find(name): table for name, table in (tables or {}).items()}
@@ -180,6 +177,8 @@ def _table(given: Any, names: list[Any], states: list[Names]) -> Array:
         return given.aligned(dict(zip(names, states, strict=True)))
     if len(names) == 1:
         return by_state(given, names[0], states[0], what)
+    if hasattr(given, "columns") and hasattr(given, "axes"):
+        given = given.to_dict("index")
     if not isinstance(given, Mapping):
         return read_table(given, shape, f"{what}, with axes for {names},")
     check_memory(8 * np.prod(shape, dtype=float), what, "Give it fewer parents.")

@@ -16,7 +16,7 @@ from likelier.graphical.evidence import Evidence, ask, read_rows
 from likelier.graphical.factor import Factor
 from likelier.graphical.graph import UNKNOWN, Graph, ImpossibleEvidence, Question
 from likelier.graphical.methods import METHODS, Options
-from likelier.graphical.names import Names, as_list
+from likelier.graphical.names import Names
 from likelier.graphical.propagation import MARGINALS, SUM
 from likelier.graphical.results import Assignment, LogPartition, Marginals, Posterior, Report
 
@@ -90,10 +90,9 @@ class Network:
         **options: Any,
     ) -> Posterior:
         """The distribution of one variable, or exactly the joint one of a list of them."""
-        chosen = [
-            self._variables.find(name)
-            for name in Names(as_list(variables), "The variables to query")
-        ]
+        chosen = self._variables.several(variables, "The variables to query")
+        if not chosen:
+            raise ValueError("Name one or more variables to query.")
         settings, question = self._options(method, options), self._ask(evidence, do, chosen)
         if len(chosen) == 1:
             return self._marginals(question, method, settings, evidence, do)[
@@ -257,9 +256,7 @@ class Network:
         """
         from scipy.sparse.csgraph import connected_components
 
-        a, b, known = (
-            [self._variables.find(name) for name in as_list(x)] for x in (first, second, given)
-        )
+        a, b, known = map(self._variables.several, (first, second, given))
         is_free = np.ones(len(self._variables), bool)
         is_free[known] = False
         links = self._graph.adjacency(self._factors_about([*a, *b, *known])) * is_free
@@ -281,7 +278,10 @@ class Network:
         )
 
     def write(self, path: str | os.PathLike[str]) -> None:
-        """Write a file in its extension's format, whole or not at all. Add `.gz` to compress."""
+        """Write a file in its extension's format, whole or not at all. Add `.gz` to compress.
+
+        UAI has no names: it numbers the variables and their states from 0, in order.
+        """
         from likelier.graphical import files
 
         files.write(self, path)

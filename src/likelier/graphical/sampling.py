@@ -49,8 +49,7 @@ def gibbs(
     conditional probabilities. With `keep`, the samples are returned too, `THINNING` sweeps apart.
     """
     graph, n = question.graph, len(question.codes)
-    with np.errstate(divide="ignore"):
-        logs = np.log(graph.tables)
+    logs = graph.log_tables()
     per_batch = -(-n_samples // (n_chains * _BATCHES))
     sweeps = THINNING if keep else 1
 

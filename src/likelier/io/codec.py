@@ -55,6 +55,8 @@ def encode(value: Any, keep: Callable[[Array], str], place: str = "the model") -
     if name is None and (prior := _priors().describe(value)):
         return {"prior": prior[0], "arguments": {key: inner(x) for key, x in prior[1].items()}}
     if name is None:
+        if hasattr(value, "marginals"):
+            raise TypeError(f"Cannot save a {type(value).__name__} this way. Use its write method.")
         what = getattr(value, "__name__", type(value).__name__)
         raise TypeError(
             f"Cannot save {what} (in {place}): a model file holds only likelier's own estimators "

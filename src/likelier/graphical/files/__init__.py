@@ -77,6 +77,8 @@ def _bytes(path: Path) -> bytes:
 def _text(content: bytes, encoding: str) -> str:
     try:
         return content.decode(encoding).removeprefix("\ufeff")
+    except LookupError:
+        raise ValueError(f"There is no encoding called {encoding!r}.") from None
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise ValueError(f"Line {line} is not {encoding}. Give the file's encoding.") from None

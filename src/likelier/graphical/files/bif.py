@@ -17,7 +17,7 @@ from likelier.graphical.files.common import (
     spelled,
 )
 from likelier.graphical.models import BayesianNetwork, given_that
-from likelier.graphical.names import Names
+from likelier.graphical.names import Names, text_of
 
 # A list of names, and a whole run of a table's lines, are one token each: a large file is mostly
 # numbers, and a token for each would take a hundred times as long.
@@ -80,13 +80,20 @@ def render(network: BayesianNetwork) -> str:
 
 
 def _quoted(name: Any) -> str:
-    return str(name) if _PLAIN.fullmatch(str(name)) and name != "property" else f'"{name}"'
+    text = text_of(name)
+    return text if _PLAIN.fullmatch(text) and text != "property" else f'"{text}"'
 
 
 def _names(text: str) -> list[str]:
     if '"' not in text:
         return text.replace(",", " ").replace("|", " ").split()
     return [plain or quoted for quoted, plain in _NAME.findall(text)]
+
+
+def _states(text: str, count: int) -> list[str]:
+    """`count` states. Between commas, some writers leave those with spaces unquoted."""
+    pieces = [piece.strip() for piece in text.split(",")]
+    return pieces if len(pieces) == count and all(pieces) and '"' not in text else _names(text)
 
 
 def _variable(parts: Parts, token: str, *fields: str) -> None:
@@ -100,7 +107,7 @@ def _variable(parts: Parts, token: str, *fields: str) -> None:
         raise ValueError(
             f"The variable {name!r} {found}, and only discrete variables are supported."
         )
-    parts.declare(name, _names(fields[1][1:-1]))
+    parts.declare(name, _states(fields[1][1:-1], int(words[2]) if len(words) > 2 else 0))
     if len(words) > 2 and int(words[2]) != len(parts.states[name]):
         raise ValueError(
             f"{name!r} declares {words[2]} states, and lists {list(parts.states[name])}."
@@ -115,6 +122,8 @@ def _probability(parts: Parts, head: str, *entries: Any) -> None:
     for entry in sorted(entries, key=lambda entry: entry.type == "DEFAULT"):
         with at_line(entry.line):
             if entry.type == "TABLE":  # here the variable itself changes slowest
+                if not np.isnan(lines).all():
+                    raise ValueError(f"{what} is given twice.")
                 lines[:] = (
                     numbers(entry[len("table") : -1], table.size, what).reshape(shape[-1], -1).T
                 )
@@ -152,7 +161,7 @@ def _fill(lines: Array, token: Any, parents: list[str], states: list[Names], wha
 
     for found in _LINE.finditer(token):
         with at_line(token.line + token.count("\n", 0, found.start())):
-            key = _names(found[1])
+            key = _states(found[1], len(parents))
             if len(key) != len(parents):
                 raise ValueError(f"{what} has a line for {key}, and its parents are {parents}.")
             codes = list(map(Names.find, states, key, parents))

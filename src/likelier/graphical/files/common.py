@@ -13,7 +13,7 @@ import numpy as np
 from likelier.core.checks import check_memory
 from likelier.core.types import Array, Vector
 from likelier.graphical.models import BayesianNetwork
-from likelier.graphical.names import Names
+from likelier.graphical.names import Names, states_of, text_of
 
 
 class Parts:
@@ -29,7 +29,7 @@ class Parts:
     def declare(self, name: str, states: Iterable[str], exact: str | None = None) -> None:
         if name in self.states:
             raise ValueError(f"The variable {name!r} is declared twice.")
-        self.states[name] = own = Names(list(states), f"The states of {name!r}")
+        self.states[name] = own = states_of(name, list(states))
         if exact is not None:
             try:
                 pairs = {str(written): str(true) for written, true in json.loads(exact)[1:]}
@@ -89,7 +89,7 @@ def spelled(values: Array, separator: str = " ") -> str:
 
 def identifiers(names: Iterable[Any]) -> list[str]:
     """Distinct names of letters, digits and underscores, each of which starts with a letter."""
-    given = list(map(str, names))
+    given = list(map(text_of, names))
     taken, found = set(given), []
     for name in given:
         plain = re.sub(r"[^A-Za-z0-9_]", "_", name)
@@ -103,7 +103,7 @@ def identifiers(names: Iterable[Any]) -> list[str]:
 
 def exact_names(written: list[str], true: list[Any]) -> str | None:
     """What `Parts.declare` needs to restore a variable's name and its states, if they differ."""
-    pairs = [[a, str(b)] for a, b in zip(written, true, strict=True)]
+    pairs = [[a, text_of(b)] for a, b in zip(written, true, strict=True)]
     return json.dumps(pairs) if any(a != b for a, b in pairs) else None
 
 
@@ -144,11 +144,14 @@ def parse_xml(content: bytes) -> Any:
     from defusedxml import DefusedXmlException, ElementTree
 
     try:
-        return ElementTree.fromstring(content)
+        root = ElementTree.fromstring(content)
     except DefusedXmlException:
         raise ValueError("It declares XML entities, which are not expanded.") from None
     except (ElementTree.ParseError, LookupError) as error:
         raise ValueError(f"It is not valid XML: {error}.") from None
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2]  # without its namespace
+    return root
 
 
 def render_xml(root: Any) -> str:

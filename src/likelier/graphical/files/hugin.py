@@ -10,6 +10,7 @@ from likelier.core.types import Array
 from likelier.graphical.files import common
 from likelier.graphical.files.common import Parts, at_line
 from likelier.graphical.models import BayesianNetwork, given_that
+from likelier.graphical.names import text_of
 
 _GRAMMAR = r"""
 start: (block | potential)*
@@ -17,9 +18,9 @@ block: WORD+ "{" attribute* "}"
 potential: "potential" HEAD "{" attribute* "}"
 attribute: WORD "=" VALUE ";"
 
-WORD: /[^\W\d]\w*/
-HEAD: /\([\w\s|]*\)/
-VALUE: /("(\\.|[^"\\])*"|[^\s";={}])("(\\.|[^"\\])*"|[^";{}]++)*+/
+WORD: /\w[\w.-]*/
+HEAD: /\([\w\s|.-]*\)/
+VALUE: /("(\\.|[^"\\])*"|[^\s";={}])("(\\.|[^"\\])*"|==|[<>!]=|[^";={}])*+/
 %ignore /\s+/
 """
 _STRING = r'"((?:\\.|[^"\\])*)"'
@@ -48,7 +49,7 @@ def render(network: BayesianNetwork) -> str:
     names = dict(zip(network.variables, common.identifiers(network.variables), strict=True))
     lines = ["net", "{", "}"]
     for name, own in network.states.items():
-        states = [re.sub(r'["\\\n\r]', "_", str(state)) for state in own]
+        states = [re.sub(r'["\\\n\r]', "_", text_of(state)) for state in own]
         states = states if len(set(states)) == len(own) else common.identifiers(own)
         listed = " ".join(f'"{state}"' for state in states)
         lines += ["", f"node {names[name]}", "{", f"    states = ({listed});"]
@@ -81,7 +82,10 @@ def _block(parts: Parts, words: list[str], attributes: dict[str, Any]) -> None:
             f"{name!r} is a {' '.join(kind) or 'block'}. Only discrete chance nodes are supported."
         )
     exact = unquote(attributes[_EXACT].strip().strip('"')) if _EXACT in attributes else None
-    parts.declare(name, _strings(attributes.get("states", "")), exact)
+    states = _strings(attributes.get("states", ""))
+    if not any(states) and attributes.get("subtype", "").strip() == "number":
+        states = _strings(attributes.get("state_values", ""))
+    parts.declare(name, states, exact)
 
 
 def _potential(parts: Parts, words: list[str], attributes: dict[str, Any]) -> None:
@@ -90,9 +94,10 @@ def _potential(parts: Parts, words: list[str], attributes: dict[str, Any]) -> No
         raise ValueError(f"The potential {words[0]} must be for one variable.")
     name, parents = children.strip(), given.split()
     shape = parts.shape(name, parents)
+    if attributes.get("model_data", "").strip("() ,\t\r\n"):
+        raise ValueError(f"The potential of {name!r} has an expression, which is not supported.")
     if "data" not in attributes:
-        kind = "an expression, which is not supported" if "model_data" in attributes else "no data"
-        raise ValueError(f"The potential of {name!r} has {kind}.")
+        raise ValueError(f"The potential of {name!r} has no data.")
     weights = common.table(attributes["data"].replace("(", " ").replace(")", " "), shape, name)
     sums = weights.sum(axis=-1, keepdims=True)
     for place in np.argwhere(~((sums > 0) & (sums < np.inf)))[:1]:

@@ -5,6 +5,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 from likelier.graphical.files import common
 from likelier.graphical.models import BayesianNetwork
+from likelier.graphical.names import text_of
 
 
 def parse(content: bytes) -> BayesianNetwork:
@@ -61,4 +62,4 @@ def _one(element: Any, tag: str) -> str:
 
 def _add(parent: Element, tag: str, *texts: Any) -> None:
     for text in texts:
-        SubElement(parent, tag).text = str(text)
+        SubElement(parent, tag).text = text_of(text)
