@@ -18,7 +18,9 @@ from {module} import {name} as Model
 X = np.random.default_rng(0).normal(size={shape})
 y = (X[:, 0] > 0) + 1 * (X[:, 1] > 0)
 imported = time.perf_counter()
-Model().fit(X, y).predict(X[:9])
+model = Model().fit(X, y)
+if hasattr(model, "kneighbors"):  # whose work is in the query
+    model.predict(X[:9])
 print(time.perf_counter() - {since})
 """
 # Each estimator, and its namesake's module.

@@ -128,7 +128,9 @@ class Assigner:
     def _from_matrix(self, centres: Matrix) -> tuple[Index, Vector]:
         labels, costs = np.empty(self._X.shape[0], np.intp), np.empty(self._X.shape[0])
         for part in blocks(len(costs), _CELLS_PER_BLOCK // len(centres)):
-            distances = squared_distances(self._X[part], centres)
+            distances = squared_distances(
+                self._X if len(costs[part]) == len(costs) else self._X[part], centres
+            )
             labels[part] = distances.argmin(axis=1)
             costs[part] = distances[np.arange(len(distances)), labels[part]]
         return labels, costs

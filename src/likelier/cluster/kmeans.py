@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 
 from likelier.cluster.assignment import Assigner
 from likelier.cluster.lloyd import Clustering, Clusters, lloyd
-from likelier.cluster.points import Points, prepare
+from likelier.cluster.points import Points, nearest_directly, prepare
 from likelier.cluster.seeding import plus_plus
 from likelier.core.base import Estimator, fitting, updating
 from likelier.core.checks import check_choice, check_integer, check_memory, check_number
@@ -23,7 +23,7 @@ from likelier.core.threads import parallel_map, tasks, using
 from likelier.core.types import Data, Index, Matrix, Table, Vector
 from likelier.pairwise.distances import squared_distances
 
-_FEW_PAIRS = 2**16  # cells of rows times centres, up to which differences are quickest
+_FEW_PAIRS = 2**14  # of rows and centres, up to which differences are quickest
 _RANDOM_STARTS = 10
 
 
@@ -143,9 +143,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def predict(self, X: Table) -> Index:
         """Each row's nearest centre; the lowest, in a tie."""
         X, centres = self._new_features(X), self._centres()
-        if X.shape[0] * centres.size <= _FEW_PAIRS:
-            gaps = as_dense(X)[:, None] - centres
-            return np.einsum("ijk,ijk->ij", gaps, gaps).argmin(axis=1).astype(np.int32)
+        is_few = X.shape[0] * len(centres) <= _FEW_PAIRS or len(centres) ** 2 <= X.shape[1]
+        if X.shape[0] == 1 or (is_few and not sparse.issparse(X)):
+            with using(self.n_jobs):
+                return nearest_directly(as_dense(X), centres)
         return np.concatenate(self._in_parts(X, lambda assigner: assigner.assign(centres)))
 
     def transform(self, X: Table) -> Matrix:

@@ -53,6 +53,14 @@ def own_distances(X: Matrix, centres: Matrix, labels: Index) -> Vector:
     return out
 
 
+def nearest_directly(X: Matrix, centres: Matrix) -> Vector:
+    """Each dense row's nearest centre. For few rows or few centres, tiles would not pay."""
+    out, sides = np.empty(len(X), np.int32), (read_only(X), read_only(centres), X.shape[1])
+    cost = len(centres) * (2 + X.shape[1] / 12)
+    parallel_map(lambda s: _nearest(*sides, s.start, s.stop, out), tasks(len(X), cost))
+    return out
+
+
 @inline
 def squared_distance(X: Vector, row: int, centres: Vector, centre: int, height: int) -> float:
     sofar = 0.0
@@ -68,3 +76,13 @@ def _own(
 ) -> None:
     for row in range(first, last):
         out[np.uintp(row)] = squared_distance(X, row, centres, labels[np.uintp(row)], height)
+
+
+@jit
+def _nearest(X: Vector, centres: Vector, height: int, first: int, last: int, out: Vector) -> None:
+    for row in range(first, last):
+        best, least = 0, np.inf
+        for centre in range(len(centres) // height):
+            distance = squared_distance(X, row, centres, centre, height)
+            best, least = (centre, distance) if distance < least else (best, least)
+        out[np.uintp(row)] = best

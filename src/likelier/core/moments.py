@@ -7,7 +7,7 @@ from scipy import sparse
 
 from likelier.core.fold import fold
 from likelier.core.origin import typical_row
-from likelier.core.types import Data, Matrix, Vector
+from likelier.core.types import Data, Vector
 
 
 class Moments(NamedTuple):
@@ -38,22 +38,6 @@ def moments(X: Data, weights: Vector) -> Moments:
     array([4.])
     """
     return fold(_sparse_moments if sparse.issparse(X) else _dense_moments, X, weights)
-
-
-def moments_with_blanks(X: Matrix, weights: Vector) -> Moments:
-    """The moments of the cells that are not blank. There is a total weight for each column."""
-    return fold(_observed_moments, X, weights)
-
-
-def _observed_moments(X: Matrix, weights: Vector) -> Moments:
-    if not weights.all():
-        X, weights = X[weights > 0], weights[weights > 0]
-    total, mean, scatter = _dense_moments(X, weights)
-    totals = np.full(len(mean), total)
-    for j in np.flatnonzero(np.isnan(mean)):
-        known = np.flatnonzero(~np.isnan(X[:, j]))
-        totals[j], (mean[j],), (scatter[j],) = _dense_moments(X[known, j, None], weights[known])
-    return Moments(totals, mean, scatter)
 
 
 def _dense_moments(X: Data, weights: Vector) -> Moments:

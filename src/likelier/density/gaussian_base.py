@@ -10,7 +10,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.checks import check_choice, check_integer, check_memory, check_number
 from likelier.core.inputs import check_finite, dense_only, read_columns, read_weights
-from likelier.core.moments import moments_with_blanks
 from likelier.core.schema import Schema, as_frame
 from likelier.core.threads import using
 from likelier.core.types import Array, Index, Matrix, Table, Vector
@@ -18,6 +17,7 @@ from likelier.density import columns, scores, starts
 from likelier.density.em import BaseMixture, Steps
 from likelier.families import gaussians
 from likelier.families.base import log
+from likelier.families.column_moments import moments_with_blanks
 from likelier.families.covariances import KINDS, Shape, divided, local_variances, raise_to_floor
 from likelier.families.gaussians import Gaussians, Singular, Spreads, diagonals, times
 from likelier.families.priors import read_array
@@ -262,7 +262,15 @@ class BaseGaussianMixture(BaseMixture):
         self.precisions_ = shape.outward(roots.mT @ roots if shape.is_full else roots**2)
 
     def _gaussians(self) -> Gaussians:
-        """From the attributes, which users may assign, as scikit-learn reads them."""
+        """From the attributes, which users may change, as scikit-learn reads them."""
+        now = self.weights_, self.means_, self.precisions_cholesky_
+        before, model = self._derived.get("_gaussians", ((None,) * 3, None))
+        if not all(map(np.array_equal, now, before)):
+            model = self._read_gaussians()
+            self._derived["_gaussians"] = tuple(map(np.copy, now)), model
+        return model
+
+    def _read_gaussians(self) -> Gaussians:
         shape, k = Shape(self.covariance_type), len(self.weights_)
         d = self.n_features_in_
         d = len(self.schema_.outputs([""] * d, self._coding)) if self.schema_ else d

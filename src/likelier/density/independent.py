@@ -9,7 +9,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.base import derived
 from likelier.core.checks import check_choice
-from likelier.core.moments import moments_with_blanks
 from likelier.core.schema import Schema
 from likelier.core.types import Array, Index, Matrix, Vector
 from likelier.density import columns
@@ -18,6 +17,7 @@ from likelier.density.columns import Levels
 from likelier.density.parametric import OneFamily, ParametricDensity
 from likelier.density.univariate import Normal
 from likelier.families.base import ESTIMATES, Family, Fit
+from likelier.families.column_moments import moments_with_blanks
 from likelier.families.covariances import local_variances
 from likelier.families.product import ProductFamily
 

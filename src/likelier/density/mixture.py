@@ -8,13 +8,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.base import fitting
 from likelier.core.fold import Sums, fold
-from likelier.core.moments import moments_with_blanks
 from likelier.core.types import Index, Matrix, Table, Vector
 from likelier.density import scores, starts
 from likelier.density.components import Components, as_density
 from likelier.density.em import BaseMixture, Criteria, Steps
 from likelier.density.parametric import ParametricDensity
 from likelier.families.base import Fit, Parts, Statistics, log, take
+from likelier.families.column_moments import moments_with_blanks
 
 _SOFTNESS = 0.02  # of a row that starts in the other components, so that no probability starts at 0
 _MAX_PLACED_LEVELS = 50

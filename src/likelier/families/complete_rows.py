@@ -58,7 +58,7 @@ class _Room(NamedTuple):
 
 def pad(roots: Array) -> Array:
     """Triangular roots, with rows of zeros up to a multiple of four."""
-    if roots.ndim == 2:
+    if roots.ndim == 2 or roots.shape[1] % 4 == 0:
         return roots
     out = np.zeros((len(roots), _by_fours(roots.shape[1]), roots.shape[1]))
     out[:, : roots.shape[1]] = roots

@@ -10,7 +10,7 @@ from likelier.families.gaussians import diagonals, squares, times
 
 KINDS = ("full", "tied", "diag", "spherical")
 
-_SAMPLED_ROWS = 1000
+_SAMPLED_ROWS = 250
 _MIN_DISTINCT = 20
 _RESOLVED = 1e-11  # the least share of a variance that may lie across a covariance's main axes
 
@@ -57,13 +57,14 @@ def local_variances(X: Matrix, weights: Vector, variances: Vector) -> Vector:
     """
     rows = np.flatnonzero(weights)
     ordered = np.sort(X[rows[:: max(len(rows) // _SAMPLED_ROWS, 1)]].T, axis=1)
-    local = np.where(variances > 0, variances, 1.0)
-    for j, is_new in enumerate(ordered[:, 1:] > ordered[:, :-1]):
-        if len(values := ordered[j, 1:][is_new]) >= _MIN_DISTINCT:
-            span = len(values) // 10
-            # The lower quartile, because values that pile up, as squares do at 0, set no scale.
-            ranges = np.sort(values[span:] - values[:-span])
-            local[j] = min(local[j], (10 * ranges[len(ranges) // 4]) ** 2)
+    ordered[:, 1:][ordered[:, 1:] == ordered[:, :-1]] = np.inf
+    ordered = np.sort(np.nan_to_num(ordered, copy=False, nan=np.inf, posinf=np.inf), axis=1)
+    local, counts = np.where(variances > 0, variances, 1.0), np.isfinite(ordered).sum(axis=1)
+    for count in np.unique(counts[counts >= _MIN_DISTINCT]):
+        values, span = ordered[counts == count, :count], count // 10
+        # The lower quartile, because values that pile up, as squares do at 0, set no scale.
+        ranges = np.partition(values[:, span:] - values[:, :-span], count // 4)[:, count // 4]
+        local[counts == count] = np.minimum(local[counts == count], (10 * ranges) ** 2)
     return local
 
 

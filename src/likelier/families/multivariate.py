@@ -10,7 +10,6 @@ from scipy.special import gammaln
 from sklearn.exceptions import ConvergenceWarning
 
 from likelier.core.exceptions import warn
-from likelier.core.moments import moments_with_blanks
 from likelier.core.types import Array, Matrix, Vector
 from likelier.families.base import (
     NO_VALUES,
@@ -22,6 +21,7 @@ from likelier.families.base import (
     first_problem,
     take,
 )
+from likelier.families.column_moments import moments_with_blanks
 from likelier.families.covariances import Shape, divided
 from likelier.families.gaussians import (
     Gaussians,

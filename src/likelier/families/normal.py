@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 from scipy.special import betaln, gammaln, kl_div
 
-from likelier.core.moments import Moments, moments_with_blanks
+from likelier.core.moments import Moments
 from likelier.core.types import Matrix, Vector
 from likelier.families.base import (
     Family,
@@ -19,6 +19,7 @@ from likelier.families.base import (
     observed,
     sum_observed,
 )
+from likelier.families.column_moments import by_component
 from likelier.families.gaussians import Gaussians, log_joint
 
 CONSTANT = "is constant, so its variance is 0 and it has no density. Drop it, or give a prior"
@@ -28,8 +29,7 @@ class MomentFamily(Family):
     """A family whose statistics are each column's weight, mean and scatter."""
 
     def statistics(self, X: Matrix, weights: Matrix) -> Parts:
-        found = [moments_with_blanks(X, line) for line in weights]
-        return tuple(map(np.array, zip(*found, strict=True)))
+        return tuple(by_component(X, weights))
 
     def merge(self, a: Parts, b: Parts) -> Parts:
         return tuple(Moments(*a).merge(Moments(*b)))

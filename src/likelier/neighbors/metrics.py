@@ -10,6 +10,7 @@ from scipy import sparse
 from likelier.core.checks import check_choice, check_number
 from likelier.core.inputs import as_dense
 from likelier.core.types import Array, Data, Matrix
+from likelier.pairwise.distances import squared_norms
 
 #: The p of the norms that have names.
 NORMS = {
@@ -109,7 +110,7 @@ def _directions(X: Data, is_query: bool) -> Data:
         X = sparse.csr_array(X, copy=True)
         for measure in (
             lambda X: abs(X).max(axis=1).toarray(),
-            lambda X: X.power(2).sum(axis=1) ** 0.5,
+            lambda X: np.sqrt(squared_norms(X)),
         ):
             lengths = measure(X).ravel()
             X.data /= np.repeat(np.where(lengths > 0, lengths, 1.0), np.diff(X.indptr))
@@ -117,7 +118,7 @@ def _directions(X: Data, is_query: bool) -> Data:
         return sparse.hstack([X, spare], "csr")
     out, peaks = np.empty((len(X), X.shape[1] + 2)), np.maximum(X.max(axis=1), -X.min(axis=1))
     rows = np.divide(X, np.where(peaks > 0, peaks, 1.0)[:, None], out=out[:, :-2])
-    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    lengths = np.sqrt(squared_norms(rows))
     rows /= np.where(lengths > 0, lengths, 1.0)[:, None]
     out[:, -2:] = np.outer(lengths == 0, [not is_query, is_query])
     return out

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from likelier.core.jit import jit, read_only
+from likelier.core.jit import jit, read_only, step
 from likelier.core.origin import centred, typical_row
 from likelier.core.threads import blocks, checkpoint
 from likelier.core.types import Data, Index, Matrix, Vector
-from likelier.neighbors.found import Found, minkowski, offer, reach
+from likelier.neighbors.found import Found, minkowski, nearest_found, offer, reach
+from likelier.pairwise.distances import squared_norms
 
 _CELLS_PER_BLOCK = 2**17
 
@@ -34,7 +35,7 @@ class SparseSearch:
     def __init__(self, X: Any, p: float) -> None:
         self._rows, self._p, self._origin = _lines(X), p, typical_row(X)
         shifted = centred(X, self._origin)
-        self._columns, self._norms = _lines(shifted.tocsc()), shifted.power(2).sum(axis=1)
+        self._columns, self._norms = _lines(shifted.tocsc()), squared_norms(shifted)
         self._longest = int(np.diff(X.indptr).max())
         self.cost = 2.0 * X.shape[0] + X.nnz * (0.1 if p == 2 else 10)
 
@@ -42,7 +43,7 @@ class SparseSearch:
         queries = sparse.csr_array(queries)
         shifted = _lines(centred(queries, self._origin))
         room = self._longest + int(np.diff(queries.indptr).max())
-        scratch = np.empty(len(self._norms)), np.empty(2 * room)
+        scratch = np.empty(len(self._norms)), np.empty(2 * room), nearest_found(1, max(found.k, 1))
         sides = self._rows, self._columns, self._norms, _lines(queries), shifted
         _search_sparse(*sides, self._p, (room + len(self._origin)) * 2.0**-51, found, *scratch)
 
@@ -82,6 +83,7 @@ def _search_sparse(
     found: Found,
     products: Vector,
     merged: Vector,
+    shortlist: Found,
 ) -> None:
     half = len(merged) // 2
     for query in range(len(queries.starts) - 1):
@@ -95,10 +97,12 @@ def _search_sparse(
                 at = np.uintp(other)
                 products[np.uintp(columns.indices[at])] += value * columns.values[at]
 
-        limit = reach(found, query)
+        limit = reach(found, query) ** 2
+        if p == 2 and found.k:
+            limit = _kth_bound(norms, products, norm, error, shortlist)
         for row in range(len(norms)):
             # No norm with p <= 2 is less than the Euclidean one.
-            if p <= 2 and (1 - error) * (norm + norms[row]) - 2 * products[row] > limit * limit:
+            if p <= 2 and (1 - error) * (norm + norms[row]) - 2 * products[row] > limit:
                 continue
             a, a_end = queries.starts[query], queries.starts[query + 1]
             b, b_end = rows.starts[row], rows.starts[row + 1]
@@ -110,4 +114,14 @@ def _search_sparse(
                 merged[half + size] = rows.values[b] if in_b else 0.0
                 a, b, size = a + in_a, b + in_b, size + 1
             offer(found, query, row, minkowski(merged, 0 * size, merged, half, size, p))
-            limit = reach(found, query)
+            limit = min(limit, reach(found, query) ** 2)
+
+
+@step
+def _kth_bound(norms: Vector, products: Vector, norm: float, error: float, least: Found) -> float:
+    """The k-th least upper bound, which spares merging the rows that would only be overtaken."""
+    for place in range(least.k):
+        least.distances[place] = np.inf
+    for row in range(len(norms)):
+        offer(least, 0 * row, row, (1 + error) * (norm + norms[row]) - 2 * products[row])
+    return least.distances[least.k - 1]

@@ -6,7 +6,7 @@ from scipy import sparse
 from likelier.core.inputs import as_dense
 from likelier.core.origin import centred, typical_row
 from likelier.core.threads import blocks, parallel_map
-from likelier.core.types import Data, Matrix
+from likelier.core.types import Data, Matrix, Vector
 
 _CELLS_PER_BLOCK = 2**16
 _CANCELLED = 2.0**-16  # a result under this share of its terms has too few digits left
@@ -24,9 +24,8 @@ def squared_distances(X: Data, Y: Matrix) -> Matrix:
     others *= -2
 
     def run(part: slice) -> None:
-        rows, block = centred(X[part], origin), out[part]
-        norms = rows.power(2).sum(axis=1) if is_sparse else np.einsum("ij,ij->i", rows, rows)
-        terms = np.asarray(norms).reshape(-1, 1) + other_norms
+        rows, block = centred(X if len(out[part]) == len(out) else X[part], origin), out[part]
+        terms = squared_norms(rows)[:, None] + other_norms
         np.add(rows @ others, terms, out=block)
         terms *= _CANCELLED
         cancelled = np.flatnonzero(block < terms)
@@ -37,3 +36,9 @@ def squared_distances(X: Data, Y: Matrix) -> Matrix:
     cells_per_row = len(Y) + (0 if is_sparse else X.shape[1])
     parallel_map(run, blocks(X.shape[0], max(_CELLS_PER_BLOCK // cells_per_row, 128)))
     return out
+
+
+def squared_norms(X: Data) -> Vector:
+    if not sparse.issparse(X):
+        return np.einsum("ij,ij->i", X, X)
+    return np.add.reduceat(np.append(X.data**2, 0), X.indptr[:-1]) * (np.diff(X.indptr) > 0)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelier.core.moments import moments_with_blanks
 from likelier.core.types import Array, Index, Matrix, Vector
+from likelier.families.column_moments import moments_with_blanks
 
 #: Smaller nodes split on single columns.
 MIN_ROWS = 30
