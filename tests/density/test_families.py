@@ -109,10 +109,8 @@ def test_the_dirichlet_posterior_agrees_with_quadrature():
     st.integers(0, 2),
 )
 def test_the_bernoulli_mode_is_inside_or_on_the_boundary_or_refused(a, b, ones, zeros):
-    model, data = (
-        lk.Bernoulli(stats.beta(a, b), estimate="map"),
-        [1] * ones + [0] * zeros + [np.nan],
-    )
+    model = lk.Bernoulli(stats.beta(a, b), estimate="map")
+    data = [1] * ones + [0] * zeros + [np.nan]
     a, b = a + ones, b + zeros
     if a == b == 1 or max(a, b) < 1:
         with pytest.raises(ValueError, match="no unique mode"):

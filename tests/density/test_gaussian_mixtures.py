@@ -20,10 +20,8 @@ cut_short = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWa
 
 def clusters(seed=0, n_rows=300, n_columns=3, k=3, apart=3.0, blank=0.0):
     rng = np.random.default_rng(seed)
-    labels, mixing = (
-        np.arange(n_rows) % k,
-        np.eye(n_columns) + rng.normal(size=(n_columns,) * 2) / (2 + n_columns),
-    )
+    labels = np.arange(n_rows) % k
+    mixing = np.eye(n_columns) + rng.normal(size=(n_columns,) * 2) / (2 + n_columns)
     X = (
         rng.normal(size=(n_rows, n_columns)) @ mixing
         + apart * rng.normal(size=(k, n_columns))[labels]
@@ -195,10 +193,8 @@ def test_impute_fills_a_frames_numbers_and_leaves_the_rest(Frame):
 
 @kinds
 def test_with_one_component_the_bound_is_the_exact_evidence(kind):
-    X, prior = (
-        clusters(n_rows=20, n_columns=2, k=1),
-        {"mean_prior": [1, 0], "mean_precision_prior": 0.7},
-    )
+    X = clusters(n_rows=20, n_columns=2, k=1)
+    prior = {"mean_prior": [1, 0], "mean_precision_prior": 0.7}
     scale = {"diag": [3, 2], "spherical": 3}.get(kind, [[3, 1], [1, 2]])
     model = lk.BayesianGaussianMixture(
         covariance_type=kind,

@@ -31,10 +31,8 @@ def joint(model, pairs, evidence=None, do=None):
     names = list(model.variables)
     weights = np.zeros([len(model.states[name]) for name in names])
     for codes in itertools.product(*map(range, weights.shape)):
-        weight, row = (
-            1.0,
-            {name: model.states[name][k] for name, k in zip(names, codes, strict=True)},
-        )
+        weight = 1.0
+        row = {name: model.states[name][k] for name, k in zip(names, codes, strict=True)}
         for scope, table in pairs:
             if names[scope[-1]] not in (do or {}):
                 weight *= table[tuple(codes[v] for v in scope)]

@@ -20,10 +20,8 @@ models = {
 def test_loopy_is_exact_without_loops(seed, directed, zeros):
     model, pairs = random_model(seed, directed, zeros, is_tree=True)
     evidence, do = random_question(seed, model)
-    weights, asked = (
-        joint(model, pairs, evidence, do),
-        {"evidence": evidence, "do": do, "method": "loopy"},
-    )
+    weights = joint(model, pairs, evidence, do)
+    asked = {"evidence": evidence, "do": do, "method": "loopy"}
     assume(weights.any())
     found = model.marginals(**asked)
     assert (found.method, found.exact, found.converged) == ("loopy", False, True)

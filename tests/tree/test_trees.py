@@ -37,10 +37,8 @@ def leaf_impurity(tree):
 @pytest.mark.parametrize("Model", [lk.DecisionTreeClassifier, lk.DecisionTreeRegressor])
 def test_pruning_minimises_cost_plus_complexity_along_its_path(Model):
     X, y = noisy(120)
-    whole, path = (
-        Model().fit(X, y.round()).tree_,
-        Model().cost_complexity_pruning_path(X, y.round()),
-    )
+    whole = Model().fit(X, y.round()).tree_
+    path = Model().cost_complexity_pruning_path(X, y.round())
     assert path.ccp_alphas[0] == 0
     assert (np.diff(path.ccp_alphas) >= 0).all()
     for alpha in path.ccp_alphas[1:]:
@@ -89,10 +87,8 @@ def test_cross_validation_finds_the_true_leaves_and_importances():
 
 def test_smoothing_shrinks_each_step_and_is_never_certain():
     X, y = noisy()
-    plain, model = (
-        lk.DecisionTreeClassifier().fit(X, y > 1),
-        lk.DecisionTreeClassifier(smoothing=4).fit(X, y > 1),
-    )
+    plain = lk.DecisionTreeClassifier().fit(X, y > 1)
+    model = lk.DecisionTreeClassifier(smoothing=4).fit(X, y > 1)
     values, weights = plain.tree_.value[:, 0], plain.tree_.n_node_samples
     for path, found in zip(
         plain.decision_path(X).tolil().rows, model.predict_proba(X), strict=True
@@ -141,10 +137,8 @@ def test_class_weights_multiply_the_rows_weights():
 @pytest.mark.parametrize("Model", [lk.DecisionTreeClassifier, lk.DecisionTreeRegressor])
 def test_one_oblique_split_follows_a_diagonal(draw, Model):
     Z = getattr(np.random.default_rng(0), draw)(size=(5500, 5))
-    X, y = (
-        Z * [1, 1e6, 1e-3, 1, 1] + [1.7e9, 0, 0, 0, 0],
-        1 * (Z.sum(axis=1) > np.median(Z.sum(axis=1))),
-    )
+    X = Z * [1, 1e6, 1e-3, 1, 1] + [1.7e9, 0, 0, 0, 0]
+    y = 1 * (Z.sum(axis=1) > np.median(Z.sum(axis=1)))
     model = Model(oblique=True, max_depth=1).fit(X[:500], y[:500])
     assert np.mean(model.predict(X[500:]).round() == y[500:]) >= 0.97
     assert_allclose(model.feature_importances_, 0.2, atol=0.03)

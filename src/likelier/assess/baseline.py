@@ -5,7 +5,8 @@ from typing import Any, Self
 import numpy as np
 
 from likelier.core.base import Classifier, Regressor, fitting
-from likelier.core.inputs import count_rows, read_labels, read_numbers
+from likelier.core.inputs import count_rows
+from likelier.core.targets import read_labels, read_numbers
 from likelier.core.types import Array, Matrix, Table, Vector
 
 

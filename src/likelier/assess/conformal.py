@@ -11,7 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from likelier.assess.folds import shuffled_folds
 from likelier.core.base import Regressor, fitting
 from likelier.core.checks import check_integer, check_number
-from likelier.core.inputs import as_rows, count_rows, read_numbers, take_rows
+from likelier.core.inputs import as_rows, count_rows, take_rows
+from likelier.core.targets import read_numbers
 from likelier.core.types import Matrix, Table, Vector
 
 

@@ -7,7 +7,7 @@ from sklearn.metrics import r2_score, roc_auc_score
 
 from likelier.assess.conformal import Conformal
 from likelier.core.checks import check_choice
-from likelier.core.inputs import read_labels, read_numbers
+from likelier.core.targets import read_labels, read_numbers
 from likelier.core.types import Array, Index, Table
 
 #: A target of whole numbers with no more values than this is taken for classes.

@@ -16,9 +16,10 @@ from likelier.cluster.seeding import plus_plus
 from likelier.core.base import Estimator, fitting, updating
 from likelier.core.checks import check_choice, check_integer, check_memory, check_number
 from likelier.core.exceptions import warn
-from likelier.core.inputs import as_data, as_dense, check_finite, read_features, read_weights
+from likelier.core.inputs import as_data, as_dense, check_finite, read_features
 from likelier.core.progress import progress
 from likelier.core.schema import as_frame
+from likelier.core.targets import read_weights
 from likelier.core.threads import parallel_map, tasks, using
 from likelier.core.types import Data, Index, Matrix, Table, Vector
 from likelier.pairwise.distances import squared_distances

@@ -8,8 +8,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, DensityMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from likelier.core.inputs import read_features, read_weights
+from likelier.core.inputs import read_features
 from likelier.core.schema import Coding
+from likelier.core.targets import read_weights
 from likelier.core.threads import serial_blas, using
 from likelier.core.types import Array, Data, Table
 

@@ -9,7 +9,8 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from likelier.core.base import Classifier, fitting
-from likelier.core.inputs import check_finite, dense_only, read_classes, read_columns, read_weights
+from likelier.core.inputs import check_finite, dense_only, read_columns
+from likelier.core.targets import read_classes, read_weights
 from likelier.core.threads import using
 from likelier.core.types import Array, Index, Matrix, Table, Vector
 from likelier.density import columns, scores
@@ -135,10 +136,8 @@ class BayesClassifier(Classifier, Components):
     def _coded(self, X: Table, reset: bool) -> Matrix:
         """Indicators are made here, so that every class has the same ones."""
         raw = read_columns(self, dense_only(self, X), reset=reset)
-        names, allow_blanks = (
-            getattr(self, "feature_names_in_", None),
-            get_tags(self).input_tags.allow_nan,
-        )
+        names = getattr(self, "feature_names_in_", None)
+        allow_blanks = get_tags(self).input_tags.allow_nan
         check_finite(raw, type(self.density).__name__, names, allow_blanks=allow_blanks)
         is_coded = self.schema_ and not isinstance(self.density, Mixture)
         return self.schema_.code(raw, self._coding) if is_coded else raw

@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from likelier.core.base import Density
 from likelier.core.checks import check_integer, check_number
 from likelier.core.exceptions import warn
-from likelier.core.inputs import read_weights
 from likelier.core.progress import progress
+from likelier.core.targets import read_weights
 from likelier.core.threads import checkpoint, using
 from likelier.core.types import Index, Matrix, Table, Vector
 from likelier.density import scores

@@ -1,118 +1,26 @@
-"""What the two Gaussian mixtures share: their rows, their start, and what a fitted one can do."""
+"""What the two Gaussian mixtures share: reading their rows, and what a fitted one can do."""
 
-from collections.abc import Iterator, Mapping
-from functools import reduce
+from collections.abc import Mapping
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
-from scipy.special import xlogy
 from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.checks import check_choice, check_integer, check_memory, check_number
-from likelier.core.inputs import check_finite, dense_only, read_columns, read_weights
+from likelier.core.inputs import check_finite, dense_only, read_columns
 from likelier.core.schema import Schema, as_frame
+from likelier.core.targets import read_weights
 from likelier.core.threads import using
 from likelier.core.types import Array, Index, Matrix, Table, Vector
 from likelier.density import columns, scores, starts
 from likelier.density.em import BaseMixture, Steps
+from likelier.density.gaussian_steps import GaussianSteps
 from likelier.families import gaussians
 from likelier.families.base import log
-from likelier.families.column_moments import moments_with_blanks
-from likelier.families.covariances import KINDS, Shape, divided, local_variances, raise_to_floor
-from likelier.families.gaussians import Gaussians, Singular, Spreads, diagonals, times
+from likelier.families.covariances import KINDS, Shape
+from likelier.families.gaussians import Gaussians, Singular
 from likelier.families.priors import read_array
-
-_FLOOR = 1e-6  # of a column's local variance
-
-
-class GaussianSteps(Steps):
-    """The rows, with each column's mean and variance, and the floor under the covariances."""
-
-    def __init__(self, mixture: "BaseGaussianMixture", X: Matrix, weights: Vector) -> None:
-        self.X, self.weights, self.shape = X, weights, Shape(mixture.covariance_type)
-        self.k, self._method = mixture.n_components, mixture.init_params
-        self.has_blanks = bool(np.isnan(X.sum()))
-        counts, self.means, scatters = moments_with_blanks(X, weights)
-        if not counts.all():
-            raise ValueError(f"{mixture._coded_name(int(counts.argmin()))} has only blanks.")
-        self.total, self.variances = float(weights.sum()), scatters / counts
-        self._trail: list[Spreads] = []
-        if self.has_blanks:  # a step gains less, and less of what is left, the more is missing
-            self.strictness, self.plain_steps = float(counts.min() / self.total) ** 3, 4
-        is_auto = isinstance(mixture.reg_covar, str)
-        self.floor = _FLOOR * local_variances(X, weights, self.variances) if is_auto else None
-        self.ridge = 0.0 if is_auto else float(mixture.reg_covar)
-
-    def first_spreads(self, random: np.random.RandomState, means: Matrix | None = None) -> Spreads:
-        """Except for spheres, whose fit depends on the units anyway, columns are standardised."""
-        is_scaled = (self.variances > 0) & (self.shape.kind != "spherical")
-        units = np.where(is_scaled, np.sqrt(self.variances), 1.0)
-        centres = None if means is None else (means - self.means) / units
-
-        def place(rows: Index) -> Matrix:
-            return (self.filled(rows) - self.means) / units
-
-        def spreads(rows: Index, shares: Matrix) -> Spreads:
-            X = self.filled(rows)
-            found = gaussians.share(X, shares, X[shares.argmax(axis=1)], self.shape.is_full)
-            if self.has_blanks:  # a blank is as uncertain as its column
-                diagonals(found.scatters)[:] += shares @ np.isnan(self.X[rows]) * self.variances
-            return found
-
-        def start(method: str) -> Spreads:
-            parts = starts.first_shares(
-                method, self.weights, len(units), self.k, place, random, centres
-            )
-            return reduce(Spreads.merge, (spreads(*part) for part in parts))
-
-        self._trail = []
-        if self._method != "kmeans" or means is not None or self.k == 1 or not is_scaled.any():
-            return start(self._method)
-        first, second = start("kmeans"), start("sharpened")
-        return second if self._fit_of(second) > self._fit_of(first) + 1e-9 * self.total else first
-
-    def _fit_of(self, spreads: Spreads) -> float:
-        """The log likelihood of a hard division of the rows, up to a constant."""
-        totals = spreads.totals
-        covariances = divided(self.shape.pool(spreads.scatters), self.shape.pool_totals(totals))
-        diagonals(covariances)[:] += np.where(self.variances > 0, self.variances, 1) * _FLOOR
-        volumes = gaussians.log_determinants(gaussians.whitening(covariances))
-        return float((totals * volumes + xlogy(totals, totals)).sum())
-
-    def leaps(
-        self, state: Any, statistics: Spreads, n_iter: int, is_due: bool
-    ) -> Iterator[Spreads]:
-        """Blanks make EM creep, so extrapolate its last three steps (Varadhan and Roland, 2008)."""
-        self._trail = [*self._trail[-2:], statistics] if self.has_blanks else []
-        if len(self._trail) < 3:
-            return
-        a, b, c = trail = self._trail
-        units = np.where(self.variances > 0, np.sqrt(self.variances), 1.0)
-        areas = gaussians.squares(units[None], self.shape.is_full) * self.total
-        x, y, z = (np.append((s.means - a.means) / units, s.scatters / areas) for s in trail)
-        length = np.linalg.norm(y - x) / max(float(np.linalg.norm(z - 2 * y + x)), 1e-14)
-        for step in (each for each in (length, length / 4, length / 16) if each > 1.5):
-            parts = zip(a, b, c, strict=True)
-            leap = Spreads(
-                *(p + 2 * step * (q - p) + step**2 * (r - 2 * q + p) for p, q, r in parts)
-            )
-            is_used = c.totals > 0
-            if (leap.totals[is_used] > 0).all() and not leap.totals[~is_used].any():
-                self._trail = []  # for good, if the leap is taken
-                if gaussians.is_definite(
-                    self.floored(
-                        divided(self.shape.pool(leap.scatters), self.shape.pool_totals(leap.totals))
-                    )
-                ):
-                    yield leap
-                self._trail = trail
-
-    def filled(self, rows: Index | slice) -> Matrix:
-        X = self.X[rows]
-        return np.where(np.isnan(X), self.means, X) if self.has_blanks else X
-
-    def floored(self, covariances: Array) -> Array:
-        return covariances if self.floor is None else raise_to_floor(covariances, self.floor)
 
 
 class BaseGaussianMixture(BaseMixture):
@@ -141,8 +49,6 @@ class BaseGaussianMixture(BaseMixture):
         frame = as_frame(X)
         if frame is None:
             return filled
-        import narwhals.stable.v2 as nw
-
         schema, at, new = self.schema_ or Schema.of_numbers(frame.columns), 0, []
         for name, column in zip(frame.columns, schema.columns, strict=True):
             if (
@@ -250,10 +156,11 @@ class BaseGaussianMixture(BaseMixture):
         raise NotImplementedError
 
     def _coded_name(self, j: int) -> str:
+        return f"Column {self._coded_names()[j]!r}"
+
+    def _coded_names(self) -> list[Any]:
         names = columns.column_names(self)
-        return (
-            f"Column {(self.schema_.outputs(names, self._coding) if self.schema_ else names)[j]!r}"
-        )
+        return self.schema_.outputs(names, self._coding) if self.schema_ else names
 
     def _set_components(self, weights: Vector, means: Matrix, covariances: Array) -> None:
         shape, roots = Shape(self.covariance_type), gaussians.whitening(covariances)
@@ -271,9 +178,7 @@ class BaseGaussianMixture(BaseMixture):
         return model
 
     def _read_gaussians(self) -> Gaussians:
-        shape, k = Shape(self.covariance_type), len(self.weights_)
-        d = self.n_features_in_
-        d = len(self.schema_.outputs([""] * d, self._coding)) if self.schema_ else d
+        shape, k, d = Shape(self.covariance_type), len(self.weights_), len(self._coded_names())
         roots = read_array(
             "precisions_cholesky_", self.precisions_cholesky_, shape.outer_shape(k, d)
         )
@@ -298,12 +203,3 @@ class BaseGaussianMixture(BaseMixture):
                 mean + (noise / root if root.ndim == 1 else np.linalg.solve(root, noise.T).T)
             )
         return np.vstack(parts)
-
-
-def with_ridge(spreads: Spreads, ridge: float) -> Spreads:
-    """Spreads whose covariances have `ridge` added to their diagonals."""
-    if not ridge:
-        return spreads
-    scatters = spreads.scatters.copy()
-    diagonals(scatters)[:] += times(spreads.totals, np.full(spreads.means.shape, ridge))
-    return spreads._replace(scatters=scatters)

@@ -7,10 +7,11 @@ import numpy as np
 from likelier.core.base import fitting
 from likelier.core.types import Array, Matrix, Table, Vector
 from likelier.density.em import Criteria
-from likelier.density.gaussian_base import BaseGaussianMixture, GaussianSteps
+from likelier.density.gaussian_base import BaseGaussianMixture
+from likelier.density.gaussian_steps import GaussianSteps
 from likelier.families import gaussians
 from likelier.families.base import log
-from likelier.families.covariances import Shape, divided
+from likelier.families.covariances import Shape
 from likelier.families.gaussians import Gaussians, Spreads, diagonals
 from likelier.families.priors import read_array, read_covariances
 
@@ -52,8 +53,7 @@ class _Steps(GaussianSteps):
         return likelihood / self.total, spreads
 
     def maximise(self, statistics: Spreads) -> _Parameters:
-        totals, means, scatters = statistics
-        covariances = divided(self.shape.pool(scatters), self.shape.pool_totals(totals))
+        (totals, means, _), covariances = statistics, self.covariances(statistics)
         diagonals(covariances)[:] += self.ridge
         return _Parameters(totals / totals.sum(), means, self.floored(covariances))
 
@@ -147,10 +147,8 @@ class GaussianMixture(Criteria, BaseGaussianMixture):
         """Maximise the likelihood of the cells that are not blank."""
         steps, earlier = _Steps(self, *self._read_first(X, sample_weight)), None
         if "converged_" in self._earlier:
-            weights, (means, covariances) = (
-                self._earlier["weights_"],
-                self._earlier_components(steps),
-            )
+            weights = self._earlier["weights_"]
+            (means, covariances) = self._earlier_components(steps)
             earlier = _Parameters(weights, means, covariances), self._earlier["lower_bound_"]
         self._climb(steps, earlier)
         return self

@@ -10,8 +10,9 @@ from sklearn.utils.validation import check_is_fitted
 from likelier.core.base import Density, derived, fitting, updating
 from likelier.core.checks import check_choice, check_integer, check_number
 from likelier.core.fold import fold
-from likelier.core.inputs import as_table, check_finite, dense_only, read_columns, read_weights
+from likelier.core.inputs import as_table, check_finite, dense_only, read_columns
 from likelier.core.schema import UNSEEN, level_name
+from likelier.core.targets import read_weights
 from likelier.core.types import Array, Matrix, Table, Vector
 from likelier.density import columns
 from likelier.density.columns import Levels, OutsideSupport

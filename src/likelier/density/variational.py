@@ -11,7 +11,8 @@ from likelier.core.checks import check_choice, check_number
 from likelier.core.threads import blocks
 from likelier.core.types import Array, Matrix, Table, Vector
 from likelier.density import scores
-from likelier.density.gaussian_base import BaseGaussianMixture, GaussianSteps, with_ridge
+from likelier.density.gaussian_base import BaseGaussianMixture
+from likelier.density.gaussian_steps import GaussianSteps, with_ridge
 from likelier.families import gaussians
 from likelier.families.covariances import Shape, divided
 from likelier.families.gaussians import Gaussians, Spreads, diagonals, times
@@ -109,7 +110,7 @@ class _Steps(GaussianSteps):
         order = np.argsort(-spreads.totals, kind="stable")
         return Spreads(*(part[order] for part in spreads))
 
-    def covariance(self) -> Array:
+    def sample_covariance(self) -> Array:
         """The sample covariance, in the shape's layout. A blank is as uncertain as its column."""
         whole = Spreads(
             np.zeros(1), self.means[None], np.zeros((1, len(self.means), len(self.means)))
@@ -249,7 +250,7 @@ class BayesianGaussianMixture(BaseGaussianMixture):
         self.mean_prior_ = read_array("mean_prior", mean, (d,))
         size = {"diag": (d,), "spherical": ()}.get(shape.kind, (d, d))
         if self.covariance_prior is None:
-            self.covariance_prior_ = steps.covariance().reshape(size)[()]
+            self.covariance_prior_ = steps.sample_covariance().reshape(size)[()]
         else:
             self.covariance_prior_ = read_array("covariance_prior", self.covariance_prior, size)[()]
             read_covariances("covariance_prior", self._priors()[1].scales)

@@ -75,10 +75,8 @@ class GammaFamily(_ShapeFamily):
         by_moments, gap = mean**2 * n / scatter, np.log(mean) - mean_log
         shape = (3 - gap + np.sqrt((gap - 3) ** 2 + 24 * gap)) / (12 * gap)
         for _ in range(6):  # Newton's method on 1 / shape, after Minka (2002)
-            excess, slope = (
-                np.log(shape) - digamma(shape) - gap,
-                shape - shape**2 * _trigamma(shape),
-            )
+            excess = np.log(shape) - digamma(shape) - gap
+            slope = shape - shape**2 * _trigamma(shape)
             shape = 1 / (1 / shape + excess / slope)
         shape = np.where(by_moments < _NEARLY_NORMAL, shape, by_moments)
         return shape, shape / mean

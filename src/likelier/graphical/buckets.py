@@ -43,11 +43,9 @@ class Tree(NamedTuple):
 
 
 def new_tree(graph: Graph) -> Tree:
-    n, n_items, width = (
-        len(graph.sizes),
-        graph.n_factors + len(graph.sizes),
-        min(len(graph.sizes), MAX_WIDTH),
-    )
+    n = len(graph.sizes)
+    n_items = graph.n_factors + len(graph.sizes)
+    width = min(len(graph.sizes), MAX_WIDTH)
     return Tree(
         np.empty((n, 5), np.intp),
         np.empty((n_items + 1, 6), np.intp),
@@ -118,11 +116,9 @@ def lay_out(graph: Graph, order: Index, tree: Tree) -> None:
             ):
                 if arity <= MAX_WIDTH:
                     arity = _insert(variables, scopes, used, arity, scopes[place])
-            n_inputs, inputs, member = (
-                n_inputs + 1,
-                inputs + items[member, SIZE],
-                items[member, NEXT],
-            )
+            n_inputs = n_inputs + 1
+            inputs = inputs + items[member, SIZE]
+            member = items[member, NEXT]
 
         size = 1.0
         for place in range(used, used + arity):
@@ -130,12 +126,10 @@ def lay_out(graph: Graph, order: Index, tree: Tree) -> None:
         if arity > MAX_WIDTH or held + size > 2.0**62:
             needs[CELLS] = needs[MEMORY] = needs[HELD] = needs[INDICES] = np.inf
             return
-        items[item, SCOPE], items[item, ARITY], items[item, AT], items[item, SIZE] = (
-            used,
-            arity,
-            held,
-            size,
-        )
+        items[item, SCOPE] = used
+        items[item, ARITY] = arity
+        items[item, AT] = held
+        items[item, SIZE] = size
         items[item, OUT] = -1
         if arity:
             items[item, NEXT], variables[scopes[used], HEAD] = variables[scopes[used], HEAD], item
@@ -169,13 +163,11 @@ def _insert(variables: Matrix, scopes: Index, first: int, count: int, v: int) ->
 def load(graph: Graph, tree: Tree, memory: Vector, in_logs: bool) -> float:
     """Copy the factors' entries that are left, scaled to at most 1. Gives the log of the scale."""
     as_written()
-    variables, items, picks, digits, log_scale = (
-        tree.variables,
-        tree.items,
-        tree.picks,
-        tree.digits,
-        0.0,
-    )
+    variables = tree.variables
+    items = tree.items
+    picks = tree.picks
+    digits = tree.digits
+    log_scale = 0.0
     for factor in range(len(tree.active)):
         if not tree.active[factor]:
             continue

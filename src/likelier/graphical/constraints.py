@@ -122,11 +122,9 @@ def _search(
                 variable, urgency, favourite = v, failures[v] / count, best
         if variable < 0:
             return _FOUND
-        choices[depth, 0], choices[depth, 1], choices[depth, 2] = (
-            variable,
-            favourite,
-            state.counters[_TRAILED],
-        )
+        choices[depth, 0] = variable
+        choices[depth, 1] = favourite
+        choices[depth, 2] = state.counters[_TRAILED]
         depth += 1
         for s in range(starts[variable], starts[variable + 1]):
             if allowed[s] and s != favourite:

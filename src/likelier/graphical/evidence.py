@@ -38,10 +38,8 @@ def ask(
         if type(state) is str or not _is_soft(state, states[v]):
             codes[v] = states[v].find(state, name)
             continue
-        soft[v], wanted[v] = (
-            by_state(state, variables[v], states[v], f"The soft evidence on {name!r}"),
-            True,
-        )
+        soft[v] = by_state(state, variables[v], states[v], f"The soft evidence on {name!r}")
+        wanted[v] = True
         allowed[graph.state_starts[v] : graph.state_starts[v + 1]] = soft[v] > 0
     if soft:
         graph = graph.with_factors([[v] for v in soft], list(soft.values()))

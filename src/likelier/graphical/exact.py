@@ -34,8 +34,8 @@ from likelier.graphical.propagation import (
     SUM,
     Run,
     advance,
-    trace_back,
 )
+from likelier.graphical.tracing import trace_back
 
 #: Bytes of tables that exact inference may use unless told otherwise, if they are available.
 DEFAULT_MEMORY = 2**32
@@ -65,10 +65,8 @@ class Solution(NamedTuple):
     def joint(self) -> Array:
         """The posterior of the variables of the factor `run.joint`."""
         graph, (variables, items, scopes, picks, *_), factor = self.graph, self.tree, self.run.joint
-        scope, (first, arity, at, size) = (
-            graph.scope(factor),
-            items[factor, [SCOPE, ARITY, AT, SIZE]],
-        )
+        scope = graph.scope(factor)
+        (first, arity, at, size) = items[factor, [SCOPE, ARITY, AT, SIZE]]
         free, values = scopes[first : first + arity].tolist(), self.memory[at : at + size]
         values = np.exp(values) if self.run.state[IN_LOGS] else values
         axes = [free.index(v) for v in scope if v in free]
@@ -101,10 +99,8 @@ class Exact:
         self, question: Question, task: int, memory: float | None, joint: int = -1
     ) -> Solution:
         graph = question.graph
-        run, tree = (
-            _new_run(question, task, question.codes[None], graph.state_starts, joint),
-            new_tree(graph),
-        )
+        run = _new_run(question, task, question.codes[None], graph.state_starts, joint)
+        tree = new_tree(graph)
         order = self._order
         room = self._advance(graph, order, tree, run, _EASY, memory)
         if room is None:

@@ -56,10 +56,8 @@ class Graph(NamedTuple):
         cls, sizes: Sequence[int], scopes: Sequence[Sequence[int]], tables: Sequence[Array]
     ) -> Self:
         flat = np.array([variable for scope in scopes for variable in scope], np.intp)
-        arities, values = (
-            np.array(list(map(len, scopes)), np.intp),
-            np.concatenate([[], *tables], axis=None),
-        )
+        arities = np.array(list(map(len, scopes)), np.intp)
+        values = np.concatenate([[], *tables], axis=None)
         return cls.of(np.array(sizes, np.intp), arities, flat, values, np.empty(0, np.intp))
 
     @property

@@ -73,10 +73,8 @@ def _sweep(
             scores[s] = 0.0 if allowed[own + s] else -np.inf
         for place in range(graph.edge_starts[v], graph.edge_starts[v + 1]):
             factor = graph.owners[graph.edges[place]]
-            first, axis = (
-                graph.scope_starts[factor],
-                graph.edges[place] - graph.scope_starts[factor],
-            )
+            first = graph.scope_starts[factor]
+            axis = graph.edges[place] - graph.scope_starts[factor]
             arity = graph.scope_starts[factor + 1] - first
             if not active[factor] or (axis > 0 and not updates):  # the bound counts a factor once
                 continue

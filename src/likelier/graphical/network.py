@@ -189,10 +189,8 @@ class Network:
         import pandas as pd
 
         settings, v = self._options(method, options), self._variables.find(target)
-        codes, question = (
-            read_rows(frame, self._variables, self._states, v),
-            self._ask(None, None, [v]),
-        )
+        codes = read_rows(frame, self._variables, self._states, v)
+        question = self._ask(None, None, [v])
         own = slice(*self._graph.state_starts[v : v + 2])
         if method == "exact":
             logs, found = self._exact.rows(question, codes, v, settings.memory)

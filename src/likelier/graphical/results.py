@@ -63,10 +63,8 @@ class Marginals(Mapping[Any, Posterior], Reported):
         v = self._variables.find(name)
         own = slice(self._starts[v], self._starts[v + 1])
         found = Posterior._of((self._variables[v],), (self._states[v],), self._values[own])
-        found._report, found.std_error = (
-            self._report,
-            None if self._errors is None else self._errors[own],
-        )
+        found._report = self._report
+        found.std_error = None if self._errors is None else self._errors[own]
         return found
 
     def __iter__(self) -> Iterator[Any]:

@@ -11,7 +11,7 @@ from likelier.core.threads import blocks, checkpoint, parallel_map
 from likelier.core.types import Array, Index, Matrix, Vector
 from likelier.graphical.constraints import feasible_state
 from likelier.graphical.graph import UNKNOWN, Graph, Question
-from likelier.graphical.propagation import draw
+from likelier.graphical.tracing import draw
 
 #: Chains agree if no state's R-hat is over this.
 MAX_R_HAT = 1.05

@@ -13,9 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 from likelier.core.base import Classifier, Estimator, Regressor
 from likelier.core.checks import check_choice
 from likelier.core.exceptions import CollinearityWarning, warn
-from likelier.core.inputs import as_dense, check_features, read_features, read_weights
+from likelier.core.inputs import as_dense, check_features, read_features
 from likelier.core.schema import Coding, Schema
 from likelier.core.summary import Summary
+from likelier.core.targets import read_weights
 from likelier.core.threads import blocks, parallel_map, using
 from likelier.core.types import Array, Data, Matrix, Table, Vector
 from likelier.linear.uncertainty import Uncertainty

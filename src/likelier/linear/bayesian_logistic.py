@@ -7,7 +7,7 @@ import numpy as np
 
 from likelier.core.base import fitting
 from likelier.core.checks import check_choice, check_integer, check_memory, check_number
-from likelier.core.inputs import read_weights
+from likelier.core.targets import read_weights
 from likelier.core.threads import blocks, parallel_map, using
 from likelier.core.types import Array, Data, Matrix, Table, Vector
 from likelier.linear import averaging

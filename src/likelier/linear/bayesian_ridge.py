@@ -6,9 +6,9 @@ import numpy as np
 
 from likelier.core.base import fitting
 from likelier.core.checks import check_choice, check_integer, check_memory, check_number
-from likelier.core.inputs import read_numbers
 from likelier.core.moments import moments
 from likelier.core.progress import progress
+from likelier.core.targets import read_numbers
 from likelier.core.types import Matrix, Table
 from likelier.linear.base import Predictive
 from likelier.linear.evidence import Evidence, GammaPrior

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from likelier.core.base import fitting
 from likelier.core.checks import check_choice, check_integer, check_number
-from likelier.core.inputs import read_numbers
+from likelier.core.targets import read_numbers
 from likelier.core.types import Array, Table
 from likelier.linear.base import NO_THEORY_FOR_L1, LinearRegressor
 from likelier.linear.path import least_zeroing_l1, walk

@@ -8,8 +8,8 @@ from scipy import special
 
 from likelier.core.base import fitting
 from likelier.core.checks import check_choice, check_integer, check_number
-from likelier.core.inputs import read_classes, read_weights
 from likelier.core.progress import progress
+from likelier.core.targets import read_classes, read_weights
 from likelier.core.types import Array, Data, Matrix, Table, Vector
 from likelier.linear.base import LinearClassifier
 from likelier.linear.firth import FirthObjective

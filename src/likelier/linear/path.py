@@ -8,7 +8,8 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 
 from likelier.core.checks import check_integer
-from likelier.core.inputs import check_features, read_labels, read_numbers
+from likelier.core.inputs import check_features
+from likelier.core.targets import read_labels, read_numbers
 from likelier.core.types import Table, Vector
 from likelier.linear.base import LinearModel
 from likelier.recipe.design import Design

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from likelier.core.exceptions import CollinearityWarning, warn
-from likelier.core.inputs import read_numbers, read_weights
+from likelier.core.targets import read_numbers, read_weights
 from likelier.core.types import Matrix, Table, Vector
 from likelier.linear.base import NOT_IDENTIFIABLE, Predictive
 from likelier.linear.inference import measures, normal_prior

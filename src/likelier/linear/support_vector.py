@@ -7,8 +7,8 @@ import numpy as np
 
 from likelier.core.base import fitting
 from likelier.core.checks import check_choice, check_integer, check_number
-from likelier.core.inputs import read_classes, read_weights
 from likelier.core.progress import progress
+from likelier.core.targets import read_classes, read_weights
 from likelier.core.threads import parallel_map
 from likelier.core.types import Matrix, Table, Vector
 from likelier.linear.base import LinearClassifier

@@ -8,8 +8,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.base import Density, derived, fitting
 from likelier.core.checks import check_choice, check_integer, check_number
-from likelier.core.inputs import as_table, dense_only, read_weights
+from likelier.core.inputs import as_table, dense_only
 from likelier.core.origin import typical_row
+from likelier.core.targets import read_weights
 from likelier.core.threads import using
 from likelier.core.types import Matrix, Table, Vector
 from likelier.neighbors import windows

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.base import Classifier, Regressor, fitting
 from likelier.core.checks import check_choice, check_integer, check_number
-from likelier.core.inputs import read_label_columns, read_numbers
+from likelier.core.targets import read_label_columns, read_numbers
 from likelier.core.threads import blocks
 from likelier.core.types import Array, Index, Matrix, Table
 from likelier.neighbors.base import Neighbors

@@ -10,8 +10,8 @@ from sklearn.utils.metaestimators import available_if
 
 from likelier.core.base import Classifier, derived, fitting
 from likelier.core.checks import check_choice, check_number
-from likelier.core.inputs import read_classes, read_weights
 from likelier.core.progress import progress
+from likelier.core.targets import read_classes, read_weights
 from likelier.core.threads import blocks, parallel_map, using
 from likelier.core.types import Array, Index, Matrix, Table, Vector
 from likelier.kernels.specification import is_thread_safe

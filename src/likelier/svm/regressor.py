@@ -6,9 +6,9 @@ import numpy as np
 
 from likelier.core.base import Regressor, fitting
 from likelier.core.checks import check_number
-from likelier.core.inputs import read_numbers, read_weights
 from likelier.core.moments import moments
 from likelier.core.progress import progress
+from likelier.core.targets import read_numbers, read_weights
 from likelier.core.threads import using
 from likelier.core.types import Table, Vector
 from likelier.svm.dual import Problem

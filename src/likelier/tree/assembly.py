@@ -45,7 +45,9 @@ def assemble(
     keys = fields[:, START].astype(np.int64) << 32 | fields[:, DEPTH]
     order = np.argsort(keys)
     owners = np.repeat(_inverse(order), fields[:, N_LEVELS])
-    keys, fields, values = keys[order], fields.take(order, axis=0), values.take(order, axis=0)
+    keys = keys[order] if obliques else keys[:0].copy()  # one at a time, to spare memory
+    fields = fields.take(order, axis=0)
+    values = values.take(order, axis=0)
 
     inner = np.flatnonzero(fields[:, FEATURE] >= 0)
     first_at = np.empty(fields[0, COUNT], np.intp)  # of the nodes that start at each position
@@ -54,10 +56,8 @@ def assemble(
     right = np.full(len(order), -1)
     right[inner] = first_at[fields[inner, START] + fields[inner + 1, COUNT]]
     weights, blanks_go_left = values[:, 0].copy(), np.zeros(len(order), np.uint8)
-    learned, is_left_heavier = (
-        fields[inner, BLANKS_GO_LEFT],
-        weights[inner + 1] >= weights[right[inner]],
-    )
+    learned = fields[inner, BLANKS_GO_LEFT]
+    is_left_heavier = weights[inner + 1] >= weights[right[inner]]
     blanks_go_left[inner] = np.where(learned < 0, is_left_heavier, learned)
 
     feature = np.where(right < 0, -2, fields[:, FEATURE]).astype(np.intp)

@@ -153,22 +153,14 @@ class BaseTree(MultiOutputMixin, Estimator):
                 folds = validation.make_folds(
                     problem, weights, lambda w: self._one_tree(problem, w, advance)
                 )
-        strengths = self.ccp_alpha, self.smoothing
-        if is_tuned:
-            alphas = (
-                validation.strengths_to_try(tree)
-                if self.ccp_alpha == "cv"
-                else np.array([self.ccp_alpha])
-            )
-            smoothings = (
-                weights[weights > 0].mean() * np.array(validation.SMOOTHINGS)
-                if self.smoothing == "cv"
-                else [self.smoothing]
-            )
-            strengths = validation.choose(
-                folds, problem, weights, self._is_classes, alphas, smoothings
-            )
-        self.ccp_alpha_, self.smoothing_ = map(float, strengths)
+        alphas, smoothings = np.array([self.ccp_alpha]), np.array([self.smoothing])
+        if self.ccp_alpha == "cv":
+            alphas = validation.strengths_to_try(tree)
+        if self.smoothing == "cv":
+            smoothings = weights[weights > 0].mean() * np.array(validation.SMOOTHINGS)
+        self.ccp_alpha_, self.smoothing_ = validation.choose(
+            folds if is_tuned else [], problem, weights, self._is_classes, alphas, smoothings
+        )
         self.tree_ = self._simplified(tree)
         return folds
 
@@ -198,11 +190,9 @@ class BaseTree(MultiOutputMixin, Estimator):
         self, problem: Problem, weights: Vector, advance: Callable[[float], None]
     ) -> Tree:
         is_logarithmic, unit = self._criteria[self.criterion]
-        n_rows, whole, n_outputs = (
-            np.count_nonzero(weights),
-            float(weights.sum()),
-            len(problem.sizes),
-        )
+        n_rows = np.count_nonzero(weights)
+        whole = float(weights.sum())
+        n_outputs = len(problem.sizes)
         leaf, split = (
             int(size) if isinstance(size, Integral) else math.ceil(size * n_rows)
             for size in (self.min_samples_leaf, self.min_samples_split)

@@ -173,11 +173,9 @@ class _Builder:
     ) -> Stack:
         """If a combination of columns is better, make it the best in `room`, and give its stack."""
         start, count = node.fields[[START, COUNT]]
-        rows, entries, best = (
-            self._rows.order[start : start + count],
-            self._rows.entries,
-            room[0].best,
-        )
+        rows = self._rows.order[start : start + count]
+        entries = self._rows.entries
+        best = room[0].best
         first, column = len(entries) - 1 - count, len(self._is_level) - 1
         drawn = stack.runs[0, : max(stack.counters[N_DRAWN], 1), 0]
         beside, trial = stack._replace(runs=np.empty_like(stack.runs[:1])), self._room(node)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from likelier.core.base import Classifier, fitting
-from likelier.core.inputs import read_class_weights, read_label_columns, read_weights
+from likelier.core.targets import read_class_weights, read_label_columns, read_weights
 from likelier.core.types import Array, Index, Table, Vector
 from likelier.tree.base import BaseTree
 

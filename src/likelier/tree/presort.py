@@ -16,6 +16,7 @@ from likelier.core.threads import parallel_map, thread_count
 from likelier.core.types import Array, Data, Index, Matrix, Vector
 
 NEW = 2**31
+POSITION = NEW - 1
 #: The fields of a run: its column, and where its three parts start and end among the entries.
 COLUMN, RISING, FALLING, BLANKS, END = range(5)
 
@@ -53,10 +54,8 @@ def presort(X: Data, rows: Index, is_level: Array, spare: int) -> Sorted:
     def sort_columns(part: slice) -> None:
         first, last = starts[part.start], starts[part.stop]
         if sparse.issparse(X):
-            values, places = (
-                columns.data[first:last].copy(),
-                columns.indices[first:last].astype(np.int32),
-            )
+            values = columns.data[first:last].copy()
+            places = columns.indices[first:last].astype(np.int32)
             owners = np.repeat(
                 np.arange(part.stop - part.start, dtype=np.int32),
                 np.diff(starts[part.start : part.stop + 1]),

@@ -7,7 +7,7 @@ from sklearn.utils.metaestimators import available_if
 
 from likelier.core.base import Regressor, derived, fitting
 from likelier.core.checks import check_choice, check_number
-from likelier.core.inputs import read_numbers, read_weights
+from likelier.core.targets import read_numbers, read_weights
 from likelier.core.types import Array, Data, Index, Matrix, Table, Vector
 from likelier.tree.base import BaseTree
 from likelier.tree.structure import LEAF

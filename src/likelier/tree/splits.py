@@ -7,7 +7,7 @@ import numpy as np
 from likelier.core.jit import inline, step
 from likelier.core.lanes import as_written
 from likelier.core.types import Index, Matrix, Vector
-from likelier.tree.presort import BLANKS, COLUMN, END, FALLING, NEW, RISING
+from likelier.tree.presort import BLANKS, COLUMN, END, FALLING, NEW, POSITION, RISING
 from likelier.tree.state import (
     COUNT,
     CUT,
@@ -34,7 +34,6 @@ from likelier.tree.state import (
 #: With more levels in a node than this, several classes or outputs get a heuristic search.
 MAX_ENUMERATED = 12
 
-_POSITION = NEW - 1
 _LEAST_SHARE = 1e-13  # of a sum, under which the rest of it is rounding
 
 
@@ -45,18 +44,14 @@ def search(
     """Improve `scratch.best` from some of the top node's columns. A tie keeps the earlier split."""
     as_written()
     top, best, side = stack.counters[TOP], scratch.best, scratch.side
-    count, n_runs, n_slots = (
-        stack.nodes[top, COUNT],
-        stack.nodes[top, N_RUNS],
-        stack.counters[N_SLOTS],
-    )
+    count = stack.nodes[top, COUNT]
+    n_runs = stack.nodes[top, N_RUNS]
+    n_slots = stack.counters[N_SLOTS]
     whole, tie = stack.facts[WEIGHT], stack.facts[TIE]
-    entries, values, shares, factor = (
-        rows.entries,
-        rows.values,
-        rows.shares,
-        whole * stack.means[2, 0],
-    )
+    entries = rows.entries
+    values = rows.values
+    shares = rows.shares
+    factor = whole * stack.means[2, 0]
     is_scalar = n_slots == 1 and rules.n_outputs == 1
     for turn in range(first, last):
         is_settled = turn >= stack.counters[N_DRAWN] and best[RUN] >= 0
@@ -85,7 +80,7 @@ def search(
                 if is_scalar:  # pass over the cuts whose gain, or a bound on it, is too small
                     centred = side[0]
                     while True:
-                        at = np.uintp(entries[np.uintp(cut)] & _POSITION)
+                        at = np.uintp(entries[np.uintp(cut)] & POSITION)
                         centred, weight, cut = centred + values[at], weight + shares[at], cut + 1
                         is_better = centred * centred * factor > bar * weight * (whole - weight)
                         if (cut == stop) | (is_better & (entries[np.uintp(cut)] >= NEW)):
@@ -93,7 +88,7 @@ def search(
                     side[0] = centred
                 elif rules.n_outputs == 1:  # classes, whose value is the weight
                     while True:
-                        at = np.uintp(entries[np.uintp(cut)] & _POSITION)
+                        at = np.uintp(entries[np.uintp(cut)] & POSITION)
                         side[np.uintp(rows.slots[at])] += shares[at]
                         weight, cut = weight + shares[at], cut + 1
                         if (cut == stop) | (entries[np.uintp(cut)] >= NEW):
@@ -125,7 +120,7 @@ def _add(rules: Rules, rows: Rows, start: int, stop: int, side: Vector, is_scala
     """Add some entries to the sums of a side, and give their weight."""
     weight = 0.0
     for entry in range(start, stop):
-        at = rows.entries[np.uintp(entry)] & _POSITION
+        at = rows.entries[np.uintp(entry)] & POSITION
         weight += rows.shares[np.uintp(at)]
         cell, end = np.uintp(at * rules.n_outputs), np.uintp((at + 1) * rules.n_outputs)
         while cell < end:

@@ -1,7 +1,7 @@
 """Cross-validation of a tree. Five trees score every strength of pruning and of smoothing."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -51,7 +51,7 @@ def choose(
     weights: Vector,
     is_classes: bool,
     alphas: Vector,
-    smoothings: Any,
+    smoothings: Vector,
 ) -> tuple[float, float]:
     """The pair with the least held-out loss; in a tie, the strongest.
 

@@ -19,22 +19,27 @@ from likelier.graphical.files.common import (
 from likelier.graphical.models import BayesianNetwork, given_that
 from likelier.graphical.names import Names, text_of
 
-# A list of names, and a whole run of a table's lines, are one token each: a large file is mostly
-# numbers, and a token for each would take a hundred times as long.
+# A list of names, and a whole run of a table's lines, are one token each, and a token takes the
+# space after it: a token for every number would make a large file a hundred times slower.
 _GRAMMAR = r"""
 start: (network | variable | probability)*
-network: "network" NAME* "{" _PROPERTY* "}"
-variable: "variable" NAME "{" (_PROPERTY | TYPE STATES? ";")* "}"
-probability: "probability" HEAD "{" (_PROPERTY | TABLE | DEFAULT | LINES)* "}"
+network: _NETWORK NAME* _OPEN _PROPERTY* _CLOSE
+variable: _VARIABLE NAME _OPEN (_PROPERTY | TYPE (STATES | ";"))* _CLOSE
+probability: _PROBABILITY HEAD _OPEN (_PROPERTY | TABLE | DEFAULT | LINES)* _CLOSE
 
-NAME: /"[^"\n]*"|[^\s{}";]+/
-TYPE: /type\s+\w+(\s*\[\s*\d+\s*\])?/
-STATES: /\{("[^"\n]*"|[^{}";]++)*+\}/
-HEAD: /\(("[^"\n]*"|[^()";]++)*+\)/
+_NETWORK: /network\b\s*/
+_VARIABLE: /variable\b\s*/
+_PROBABILITY: /probability\b\s*/
+_OPEN: /\{\s*/
+_CLOSE: /\}\s*/
+NAME: /("[^"\n]*"|[^\s{}";]+)\s*/
+TYPE: /type\s+\w+(\s*\[\s*\d+\s*\])?\s*/
+STATES: /\{("[^"\n]*"|[^{}";]++)*+\}\s*;\s*/
+HEAD: /\(("[^"\n]*"|[^()";]++)*+\)\s*/
 LINES: /(\(("[^"\n]*"|[^()";]++)*+\)[-+.,0-9eE\s]*+;\s*+)++/
-TABLE: /table\s[-+.,0-9eE\s]*+;/
-DEFAULT: /default\s[-+.,0-9eE\s]*+;/
-_PROPERTY: /property\b("[^"]*"|[^;"]++)*+;/
+TABLE: /table\s[-+.,0-9eE\s]*+;\s*/
+DEFAULT: /default\s[-+.,0-9eE\s]*+;\s*/
+_PROPERTY: /property\b("[^"]*"|[^;"]++)*+;\s*/
 %ignore /\s+/
 """
 _COMMENT = re.compile(
@@ -97,7 +102,7 @@ def _states(text: str, count: int) -> list[str]:
 
 
 def _variable(parts: Parts, token: str, *fields: str) -> None:
-    name, words = token.strip('"'), re.findall(r"\w+", fields[0] if fields else "")
+    name, words = token.rstrip().strip('"'), re.findall(r"\w+", fields[0] if fields else "")
     if len(fields) != 2 or words[1] != "discrete":
         found = (
             f"is {words[1]}"
@@ -107,7 +112,9 @@ def _variable(parts: Parts, token: str, *fields: str) -> None:
         raise ValueError(
             f"The variable {name!r} {found}, and only discrete variables are supported."
         )
-    parts.declare(name, _states(fields[1][1:-1], int(words[2]) if len(words) > 2 else 0))
+    parts.declare(
+        name, _states(fields[1][1 : fields[1].rindex("}")], int(words[2]) if len(words) > 2 else 0)
+    )
     if len(words) > 2 and int(words[2]) != len(parts.states[name]):
         raise ValueError(
             f"{name!r} declares {words[2]} states, and lists {list(parts.states[name])}."
@@ -115,7 +122,7 @@ def _variable(parts: Parts, token: str, *fields: str) -> None:
 
 
 def _probability(parts: Parts, head: str, *entries: Any) -> None:
-    name, *parents = _names(head[1:-1]) or [""]
+    name, *parents = _names(head.rstrip()[1:-1]) or [""]
     shape, what = parts.shape(name, parents), f"The table of {name!r}"
     table, states = np.full(shape, np.nan), [parts.states[parent] for parent in parents]
     lines = table.reshape(-1, shape[-1])
@@ -125,10 +132,14 @@ def _probability(parts: Parts, head: str, *entries: Any) -> None:
                 if not np.isnan(lines).all():
                     raise ValueError(f"{what} is given twice.")
                 lines[:] = (
-                    numbers(entry[len("table") : -1], table.size, what).reshape(shape[-1], -1).T
+                    numbers(entry.rstrip()[len("table") : -1], table.size, what)
+                    .reshape(shape[-1], -1)
+                    .T
                 )
             elif entry.type == "DEFAULT":
-                lines[np.isnan(lines[:, 0])] = numbers(entry[len("default") : -1], shape[-1], what)
+                lines[np.isnan(lines[:, 0])] = numbers(
+                    entry.rstrip()[len("default") : -1], shape[-1], what
+                )
             else:
                 _fill(lines, entry, parents, states, what)
     if np.isnan(lines[:, 0]).any():
@@ -142,10 +153,8 @@ def _fill(lines: Array, token: Any, parents: list[str], states: list[Names], wha
     keys, texts = zip(*_LINE.findall(token), strict=True)
     width, step = lines.shape[1] + 1, len(parents) + 1
     # A marker after each line shows whether all of them have the right length.
-    names, values = (
-        _names(" ; ".join(keys) + " ;"),
-        (" nan ".join(texts) + " nan").replace(",", " ").split(),
-    )
+    names = _names(" ; ".join(keys) + " ;")
+    values = (" nan ".join(texts) + " nan").replace(",", " ").split()
     if values[width - 1 :: width] == ["nan"] * len(keys) and names[step - 1 :: step] == [";"] * len(
         keys
     ):

@@ -109,10 +109,8 @@ def _number(word: str) -> float:
 
 def render(network: Network) -> str:
     graph = network._graph
-    kind, factors = (
-        "BAYES" if isinstance(network, BayesianNetwork) else "MARKOV",
-        range(graph.n_factors),
-    )
+    kind = "BAYES" if isinstance(network, BayesianNetwork) else "MARKOV"
+    factors = range(graph.n_factors)
     lines = [kind, str(len(graph.sizes)), spelled(graph.sizes), str(len(factors))]
     lines += [f"{len(scope)} {spelled(scope)}" for scope in map(graph.scope, factors)]
     lines += [f"\n{table.size}\n{spelled(table)}" for table in map(graph.table, factors)]

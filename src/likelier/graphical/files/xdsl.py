@@ -41,10 +41,8 @@ def render(network: BayesianNetwork) -> str:
     root = Element("smile", version="1.0", id="Network", numsamples="10000")
     nodes = SubElement(root, "nodes")
     for name in _parents_first(network):
-        node, states = (
-            SubElement(nodes, "cpt", id=names[name]),
-            common.identifiers(network.states[name]),
-        )
+        node = SubElement(nodes, "cpt", id=names[name])
+        states = common.identifiers(network.states[name])
         for state in states:
             SubElement(node, "state", id=state)
         if parents := network.parents[name]:
