@@ -13,6 +13,7 @@ FAMILIES = (
     "trees",
     "inference",
     "approximate",
+    "structure",
     "startup",
 )
 

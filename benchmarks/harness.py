@@ -53,25 +53,27 @@ def describe_machine():
     return f"{cpu}, {platform.system()}, Python {platform.python_version()}; {versions}"
 
 
-def report(title, workloads, only, *, metric, is_as_good):
+def report(title, workloads, only, *, metric, is_as_good, any_peer=False):
     """Print a table for the workloads, and the geometric mean of their ratios.
 
     `is_as_good(a, b)` says whether the quality `a` is no worse than `b`, within the tolerance.
+    With `any_peer`, a peer is a rival even where its answer is worse.
     """
+    is_rival = (lambda *_: True) if any_peer else is_as_good
     print(f"\n{title}\n\n{'':34}{'seconds':>10}{'peak MB':>9}{metric:>14}")
     ratios = []
     for workload in workloads:
         if only not in workload.name:
             continue
         try:
-            results = _contest(workload, is_as_good)
+            results = _contest(workload, is_rival)
         except Unavailable as reason:
             print(f"{workload.name}: skipped, {reason}")
             continue
         print(workload.name)
         for name, (seconds, megabytes, quality) in results.items():
             print(f"  {name:32}{seconds:10.4f}{megabytes:9.0f}{quality:14.7g}")
-        ours, peers = results[OURS], _matching_peers(results, is_as_good)
+        ours, peers = results[OURS], _matching_peers(results, is_rival)
         if not peers:
             print("  no peer reached this quality", flush=True)
             continue

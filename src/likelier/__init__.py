@@ -35,6 +35,15 @@ if TYPE_CHECKING:
     from likelier.families.priors import NormalInverseWishart as NormalInverseWishart
     from likelier.graphical.factor import Factor as Factor
     from likelier.graphical.graph import ImpossibleEvidence as ImpossibleEvidence
+    from likelier.graphical.learning.bayesian import (
+        BayesianNetworkLearner as BayesianNetworkLearner,
+    )
+    from likelier.graphical.learning.classifier import (
+        TreeAugmentedClassifier as TreeAugmentedClassifier,
+    )
+    from likelier.graphical.learning.fields import (
+        MarkovRandomFieldLearner as MarkovRandomFieldLearner,
+    )
     from likelier.graphical.models import BayesianNetwork as BayesianNetwork
     from likelier.graphical.models import MarkovRandomField as MarkovRandomField
     from likelier.graphical.models import read_network as read_network
@@ -71,6 +80,7 @@ _MODULES = {
     "BayesianGaussianMixture": "density.variational",
     "BayesianLogisticRegression": "linear.bayesian_logistic",
     "BayesianNetwork": "graphical.models",
+    "BayesianNetworkLearner": "graphical.learning.bayesian",
     "BayesianRidge": "linear.bayesian_ridge",
     "Bernoulli": "density.univariate",
     "Beta": "density.univariate",
@@ -97,6 +107,7 @@ _MODULES = {
     "LinearSVC": "linear.support_vector",
     "LogisticRegression": "linear.logistic",
     "MarkovRandomField": "graphical.models",
+    "MarkovRandomFieldLearner": "graphical.learning.fields",
     "Mixture": "density.mixture",
     "MultivariateNormal": "density.multivariate",
     "NearestNeighbors": "neighbors.unsupervised",
@@ -110,6 +121,7 @@ _MODULES = {
     "SVR": "svm.regressor",
     "SeparationWarning": "core.exceptions",
     "TableEncoder": "core.encoder",
+    "TreeAugmentedClassifier": "graphical.learning.classifier",
     "coefficient_path": "linear.path",
     "compare": "assess.comparison",
     "config": "core.threads",

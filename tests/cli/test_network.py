@@ -54,3 +54,15 @@ def test_a_mistake_is_one_line(likelier, arguments, message):
     run = likelier("network", *arguments)
     assert (run.status, run.out, len(run.err.splitlines())) == (1, "", 1)
     assert message in run.err
+
+
+def test_a_network_is_learned_from_a_table_and_then_takes_numbers(likelier):
+    rows = [f"{k},{k % 40 + 0.5},{'' if k % 9 == 0 else k % 40 >= 20}" for k in range(400)]
+    Path("lawn.csv").write_text("\n".join(["id,rain,wet", *rows]))
+    assert "'id' numbers its rows" in likelier("network learn lawn.csv --out net.xdsl").err
+    line = "network learn lawn.csv --out net.xdsl --ignore id --bins 4"
+    assert "  rain -- wet\n" in likelier(line, "--require", "Rain -> wet").out
+    assert json.loads(likelier(line, "--json").out)["blanks"] == 45
+    found = json.loads(likelier("network query net.xdsl wet --evidence rain=33 --json").out)
+    assert found["marginals"]["wet"]["True"] > 0.95
+    assert "'PARENT->CHILD'" in likelier(line, "--forbid", "rain-").err

@@ -12,6 +12,7 @@ from sklearn.utils import get_tags
 import likelier as lk
 from likelier.density.em import BaseMixture
 from likelier.density.parametric import ParametricDensity
+from likelier.graphical.learning.base import Learner
 
 # Instances for classes that need arguments, or whose options lead to other code.
 VARIANTS = {
@@ -74,6 +75,7 @@ _OF_LEVELS = (
     lk.Independent,
     lk.Mixture,
     lk.BayesClassifier,
+    Learner,
     lk.DecisionTreeClassifier,
     lk.DecisionTreeRegressor,
 )

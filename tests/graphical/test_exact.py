@@ -28,7 +28,7 @@ def test_every_query_agrees_with_enumeration(directed, easy, seed, zeros):
     evidence, do = random_question(seed, model)
     weights, asked = joint(model, pairs, evidence, do), {"evidence": evidence, "do": do}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(exact, "_EASY", easy)
+        patch.setattr(exact, "EASY", easy)
         assert np.exp(model.log_partition(**asked)) == pytest.approx(weights.sum(), rel=1e-12)
         if not weights.any():
             for ask in (model.marginals, model.most_probable, lambda **a: model.query("v0", **a)):

@@ -10,6 +10,7 @@ from likelier.assess.baseline import BaselineClassifier, BaselineRegressor
 from likelier.core.encoder import TableEncoder
 from likelier.core.types import Array, Matrix
 from likelier.density.classifier import BayesClassifier
+from likelier.graphical.learning.classifier import TreeAugmentedClassifier
 from likelier.kernels import RBF
 from likelier.linear.lasso import Lasso
 from likelier.linear.logistic import LogisticRegression
@@ -104,6 +105,7 @@ CANDIDATES = (
         "tree", "regression", DecisionTreeRegressor(ccp_alpha="cv", smoothing="cv"), encoder=None
     ),
     Candidate("naive_bayes", "classification", BayesClassifier(), encoder=None),
+    Candidate("tan", "classification", TreeAugmentedClassifier(), encoder=None),
     Candidate("knn", "classification", KNeighborsClassifier(), _votes_grid),
     Candidate("knn", "regression", KNeighborsRegressor(), _means_grid),
 )

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 import likelier
 from likelier.cli import network
+from likelier.cli.options import Categorical, Data, Decimal, Encoding, Ignore, Json, Seed
 
 app = typer.Typer(
     help="From a table to a compared, saved model and its predictions.",
@@ -22,13 +23,6 @@ app.add_typer(network.app, name="network")
 class Task(StrEnum):
     classification = "classification"
     regression = "regression"
-
-
-Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, gzipped CSV or Parquet file.")]
-Encoding = Annotated[str, Option(metavar="NAME", help="The text encoding of a CSV file.")]
-Decimal = Annotated[
-    str | None, Option(metavar="MARK", help="A point or a comma, if the numbers leave it open.")
-]
 
 
 def _show_version(is_wanted: bool) -> None:
@@ -61,19 +55,14 @@ def fit(
     model: Annotated[
         list[str] | None, Option(metavar="NAME", help="Try only this model. May be repeated.")
     ] = None,
-    ignore: Annotated[
-        list[str] | None, Option(metavar="COL", help="Leave a column out. May be repeated.")
-    ] = None,
-    categorical: Annotated[
-        list[str] | None,
-        Option(metavar="COL", help="Read a column as categories. May be repeated."),
-    ] = None,
+    ignore: Ignore = None,
+    categorical: Categorical = None,
     task: Annotated[Task | None, Option(help="By default, what the target suggests.")] = None,
     out: Annotated[Path, Option(metavar="FILE", help="Where to save the model.")] = Path(
         "model.lk"
     ),
-    seed: Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Seeds the folds.")] = 0,
-    as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
+    seed: Seed = 0,
+    as_json: Json = False,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
 ) -> None:

@@ -7,10 +7,13 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from likelier.cli.options import Categorical, Data, Decimal, Ignore, Json, Seed
+from likelier.cli.options import Encoding as TableEncoding
 from likelier.cli.terminal import note, say
 
 app = typer.Typer(
-    help="Query and convert Bayesian networks and Markov random fields.", no_args_is_help=True
+    help="Learn, query and convert Bayesian networks and Markov random fields.",
+    no_args_is_help=True,
 )
 
 Encoding = Annotated[
@@ -18,6 +21,45 @@ Encoding = Annotated[
 ]
 _FORMATS = "A .bif, .xml, .net, .xdsl or .uai file, perhaps gzipped."
 _BAR = 20
+
+
+@app.command()
+def learn(
+    data: Data,
+    out: Annotated[Path, Option(metavar="NET", help=_FORMATS)],
+    search: Annotated[
+        str, Option(metavar="NAME", help="tabu, hill-climbing, chow-liu, pc or exact.")
+    ] = "tabu",
+    criterion: Annotated[str, Option(metavar="NAME", help="bic, aic, bdeu or k2.")] = "bic",
+    require: Annotated[
+        list[str] | None, Option(metavar="'A->B'", help="An arrow to keep. May be repeated.")
+    ] = None,
+    forbid: Annotated[
+        list[str] | None, Option(metavar="'A->B'", help="An arrow to avoid. May be repeated.")
+    ] = None,
+    max_parents: Annotated[int | None, Option(min=0, metavar="N", help="Of a variable.")] = None,
+    bins: Annotated[int, Option(min=2, metavar="N", help="For numbers and dates.")] = 5,
+    ignore: Ignore = None,
+    categorical: Categorical = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+    encoding: TableEncoding = "utf-8",
+    decimal: Decimal = None,
+) -> None:
+    """Learn a Bayesian network from a table, which may have blanks."""
+    from likelier.cli.files import DataFile
+    from likelier.cli.learn import run
+
+    settings = {"structure": search, "criterion": criterion, "max_parents": max_parents}
+    run(
+        DataFile(data, encoding, decimal),
+        out,
+        settings | {"bins": bins, "random_state": seed},
+        {"required": require or [], "forbidden": forbid or []},
+        ignore=ignore or [],
+        categorical=categorical or [],
+        as_json=as_json,
+    )
 
 
 @app.command()
@@ -39,7 +81,7 @@ def query(
     memory: Annotated[
         float | None, Option(min=0, metavar="GB", help="The budget of exact inference.")
     ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
+    as_json: Json = False,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Print each variable's probabilities, given the evidence."""

@@ -62,8 +62,8 @@ class Schema:
         """
         return cls(
             tuple(
-                _infer(frame, name, dtype, blank_level, max_levels, keep_declared)
-                for name, dtype in frame.schema.items()
+                infer_column(series, blank_level, max_levels, keep_declared)
+                for series in frame.iter_columns()
             )
         )
 
@@ -85,9 +85,7 @@ class Schema:
             frame = as_frame(pd.DataFrame(np.asarray(X, dtype=object)))
         raw = np.empty(frame.shape, order="F")
         for k, (column, series) in enumerate(zip(self.columns, frame.iter_columns(), strict=True)):
-            raw[:, k] = (
-                _codes(series, column) if column.kind == "category" else _numbers(series, column)
-            )
+            raw[:, k] = read_column(series, column)
         return raw
 
     def code(self, raw: Matrix, coding: Coding) -> Matrix:
@@ -133,11 +131,16 @@ def plain_numbers(frame: Any) -> Matrix | None:
     return None
 
 
-def distinct(series: Any) -> tuple[Index, list[Any]]:
-    """Each row's position among the distinct values, with -1 for a blank, and those values."""
+def distinct(series: Any, keep_declared: bool = False) -> tuple[Index, list[Any]]:
+    """Each row's position among the distinct values, with -1 for a blank, and those values.
+
+    With `keep_declared`, they may include declared levels that no row has.
+    """
     import pandas as pd
 
     native = series.to_native() if series.implementation.is_pandas() else series.to_numpy()
+    if keep_declared and isinstance(native.dtype, pd.CategoricalDtype):
+        return native.array.codes, native.dtype.categories.tolist()
     try:
         codes, values = pd.factorize(native)
     except TypeError:
@@ -152,10 +155,13 @@ def level_name(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def _infer(
-    frame: Any, key: Any, dtype: Any, blank_level: bool, max_levels: int | None, keep_declared: bool
+def infer_column(
+    series: Any,
+    blank_level: bool = False,
+    max_levels: int | None = None,
+    keep_declared: bool = False,
 ) -> Column:
-    name = str(key)
+    name, dtype = str(series.name), series.dtype
     if dtype.is_numeric():
         return Column(name)
     if dtype == nw.Boolean:
@@ -165,9 +171,8 @@ def _infer(
     if dtype.is_temporal():
         return Column(name, "time", clock="UTC" if getattr(dtype, "time_zone", None) else "")
 
-    series = frame.get_column(key)
     codes, values = distinct(series)
-    declared = _declared_levels(series)
+    declared = declared_levels(series)
     if declared is None:  # a column of Python objects may hold anything
         if values and all(isinstance(value, bool | np.bool_) for value in values):
             return Column(name, "boolean")
@@ -183,11 +188,15 @@ def _infer(
     return Column(name, "category", (*levels, None) if blank_level and -1 in codes else levels)
 
 
-def _declared_levels(series: Any) -> list[Any] | None:
+def declared_levels(series: Any) -> list[Any] | None:
     if series.implementation.is_pandas():
-        native = series.to_native()
-        return native.cat.categories.tolist() if native.dtype == "category" else None
+        declared = getattr(series.to_native().dtype, "categories", None)
+        return None if declared is None else declared.tolist()
     return list(series.dtype.categories) if series.dtype == nw.Enum else None
+
+
+def read_column(series: Any, column: Column) -> Vector:
+    return _codes(series, column) if column.kind == "category" else _numbers(series, column)
 
 
 def _codes(series: Any, column: Column) -> Vector:

@@ -82,7 +82,9 @@ class Categorical(Conjugate):
                 f"level, use scipy.stats.dirichlet({self.prior})."
             )
         priors = zip(_each("prior", self.prior, len(levels)), levels, strict=True)
-        return CategoricalFamily((np.concatenate([_alpha(*p) for p in priors]),), estimate, sizes)
+        return CategoricalFamily(
+            (np.concatenate([dirichlet_parameters(*p) for p in priors]),), estimate, sizes
+        )
 
     def _continue(self, X: Table, raw: Matrix, weights: Vector) -> Matrix:
         """Make room for the levels that this batch brings."""
@@ -126,7 +128,7 @@ def _each(name: str, given: Any, width: int) -> list[Any]:
     return given
 
 
-def _alpha(prior: Any, levels: Array) -> Vector:
+def dirichlet_parameters(prior: Any, levels: Array) -> Vector:
     if isinstance(prior, Real):
         check_number("prior", prior, above=0)
         return np.full(len(levels), float(prior))

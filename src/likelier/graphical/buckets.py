@@ -163,36 +163,48 @@ def _insert(variables: Matrix, scopes: Index, first: int, count: int, v: int) ->
 def load(graph: Graph, tree: Tree, memory: Vector, in_logs: bool) -> float:
     """Copy the factors' entries that are left, scaled to at most 1. Gives the log of the scale."""
     as_written()
-    variables = tree.variables
-    items = tree.items
-    picks = tree.picks
-    digits = tree.digits
     log_scale = 0.0
     for factor in range(len(tree.active)):
-        if not tree.active[factor]:
-            continue
-        first, arity, at = items[factor, SCOPE], items[factor, ARITY], items[factor, AT]
-        entry, stride = graph.table_starts[factor], 1
-        for edge in range(graph.scope_starts[factor + 1] - 1, graph.scope_starts[factor] - 1, -1):
-            v = graph.scopes[edge]
-            for j in range(arity):
-                if tree.scopes[first + j] == v:
-                    digits[0, j], digits[1, j], digits[2, j] = graph.state_starts[v], stride, v
-            entry, stride = entry + picks[graph.state_starts[v]] * stride, stride * graph.sizes[v]
-        for cell in range(at, at + items[factor, SIZE]):
-            memory[np.uintp(cell)] = graph.tables[np.uintp(entry)]
-            for j in range(arity - 1, -1, -1):
-                old, start = digits[0, j], graph.state_starts[digits[2, j]]
-                digits[0, j] = (
-                    old + 1 if old + 1 < start + variables[digits[2, j], COUNT] else start
-                )
-                entry += (picks[np.uintp(digits[0, j])] - picks[np.uintp(old)]) * digits[1, j]
-                if digits[0, j] > old:
-                    break
-        for cell in range(at, at + items[factor, SIZE] if in_logs else 0):
-            memory[cell] = math.log(memory[cell])
-        log_scale += rescale(memory, at, items[factor, SIZE], tree.floors, factor, in_logs)
+        if tree.active[factor]:
+            at, size = tree.items[factor, AT], tree.items[factor, SIZE]
+            exchange(graph, tree, factor, memory, in_logs, memory[:0], 0.0)
+            log_scale += rescale(memory, at, size, tree.floors, factor, in_logs)
     return log_scale
+
+
+@inline
+def exchange(
+    graph: Graph,
+    tree: Tree,
+    factor: int,
+    memory: Vector,
+    in_logs: bool,
+    counts: Vector,
+    weight: float,
+) -> None:
+    """Copy a factor's entries to its item. Or, given `counts` like tables, add the item there."""
+    variables, items, picks, digits = tree.variables, tree.items, tree.picks, tree.digits
+    first, arity, at = items[factor, SCOPE], items[factor, ARITY], items[factor, AT]
+    entry, stride = graph.table_starts[factor], 1
+    for edge in range(graph.scope_starts[factor + 1] - 1, graph.scope_starts[factor] - 1, -1):
+        v = graph.scopes[edge]
+        for j in range(arity):
+            if tree.scopes[first + j] == v:
+                digits[0, j], digits[1, j], digits[2, j] = graph.state_starts[v], stride, v
+        entry, stride = entry + picks[graph.state_starts[v]] * stride, stride * graph.sizes[v]
+    for cell in range(at, at + items[factor, SIZE]):
+        if len(counts):
+            value = memory[np.uintp(cell)]
+            counts[np.uintp(entry)] += weight * (math.exp(value) if in_logs else value)
+        else:
+            value = graph.tables[np.uintp(entry)]
+            memory[np.uintp(cell)] = math.log(value) if in_logs else value
+        for j in range(arity - 1, -1, -1):
+            old, start = digits[0, j], graph.state_starts[digits[2, j]]
+            digits[0, j] = old + 1 if old + 1 < start + variables[digits[2, j], COUNT] else start
+            entry += (picks[np.uintp(digits[0, j])] - picks[np.uintp(old)]) * digits[1, j]
+            if digits[0, j] > old:
+                break
 
 
 @step

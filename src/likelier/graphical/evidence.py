@@ -3,15 +3,19 @@
 from collections.abc import Mapping
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
-from likelier.core.schema import as_frame, distinct
-from likelier.core.types import Matrix, Table
+from likelier.core.schema import as_frame, distinct, infer_column, read_column
+from likelier.core.types import Index, Matrix, Table, Vector
 from likelier.graphical.factor import by_state, is_labelled
 from likelier.graphical.graph import UNKNOWN, Graph, ImpossibleEvidence, Question
 from likelier.graphical.names import Names, UnknownName
 
 Evidence = Mapping[Any, Any] | None
+
+#: The code of a level that a variable does not have.
+NO_STATE = -2
 
 _READ_AS_BLANK = ("None", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL")
 
@@ -76,22 +80,47 @@ def read_rows(
             v = variables.find(series.name)
         except UnknownName as error:
             raise UnknownName(f"{error} Rename that column, or drop it.") from None
-        if v == skipped:
-            continue
-        places, values = distinct(series)
-        lookup = []
-        for k, value in enumerate(values):
-            try:
-                lookup.append(states[v].find(value, series.name))
-            except UnknownName as error:
-                raise UnknownName(f"Row {np.argmax(places == k)}: {error}") from None
-        if -1 in places:
-            _check_blanks(series.name, states[v], lookup)
-        codes[:, v] = np.array([*lookup, UNKNOWN])[places]
+        if v != skipped:
+            codes[:, v] = read_codes(series, states[v])
     return codes
 
 
-def _check_blanks(name: Any, states: Names, seen: list[int]) -> None:
+def read_codes(series: Any, states: Names, is_strict: bool = True) -> Index:
+    """A column's states. Unless it `is_strict`, a level that is none of them gets `NO_STATE`."""
+    bins, dtype = states.bins, series.dtype
+    if bins and (
+        dtype.is_temporal() and dtype != nw.Duration if bins.is_time else dtype.is_numeric()
+    ):
+        values = read_column(series, infer_column(series))
+        check_no_infinity(series.name, values)
+        return np.where(np.isnan(values), UNKNOWN, np.searchsorted(bins.cuts, values, "right"))
+    places, levels = distinct(series, keep_declared=True)
+    lookup = [NO_STATE if (k := states.get(level)) is None else k for level in levels]
+    codes = np.array([*lookup, UNKNOWN])[places]
+    if NO_STATE in lookup:
+        is_numbers = all(type(state) is int for state in states)
+        for k, level in enumerate(levels):
+            is_other = bins or (
+                is_numbers and (isinstance(level, str) or level in (np.inf, -np.inf))
+            )
+            if lookup[k] == NO_STATE and (is_strict or is_other) and k in places:
+                try:
+                    states.find(level, series.name)
+                except UnknownName as error:
+                    raise UnknownName(f"Row {np.argmax(places == k)}: {error}") from None
+    if any(state in _READ_AS_BLANK for state in states) and UNKNOWN in codes:
+        _check_blanks(series.name, states, codes)
+    return codes
+
+
+def check_no_infinity(name: Any, values: Vector) -> None:
+    for row in np.flatnonzero(np.isinf(values))[:1]:
+        raise ValueError(
+            f"Column {name!r} has an infinite value (inf) in row {row}. Replace or drop it."
+        )
+
+
+def _check_blanks(name: Any, states: Names, seen: Index) -> None:
     for k, state in enumerate(states):
         if state in _READ_AS_BLANK and k not in seen:
             from likelier.core.exceptions import warn

@@ -1,13 +1,14 @@
 """Exact inference: finding a good order once, a better one for a hard question, and the memory."""
 
+from collections.abc import Callable
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from likelier.core.checks import available_memory
-from likelier.core.threads import blocks, checkpoint, parallel_map, tasks
+from likelier.core.threads import blocks, checkpoint
 from likelier.core.types import Array, Index, Matrix, Vector
 from likelier.graphical import ordering
 from likelier.graphical.buckets import (
@@ -23,14 +24,12 @@ from likelier.graphical.buckets import (
     new_tree,
 )
 from likelier.graphical.constraints import consistent_states
-from likelier.graphical.graph import UNKNOWN, Graph, ImpossibleEvidence, Question
+from likelier.graphical.graph import Graph, ImpossibleEvidence, Question
 from likelier.graphical.propagation import (
     IN_LOGS,
-    MARGINALS,
     MAXIMUM,
     NEEDS_MORE,
     PAUSED,
-    ROW,
     SUM,
     Run,
     advance,
@@ -40,7 +39,7 @@ from likelier.graphical.tracing import trace_back
 #: Bytes of tables that exact inference may use unless told otherwise, if they are available.
 DEFAULT_MEMORY = 2**32
 
-_EASY = 2**18  # cells, up to which the model's own order is used as it is
+EASY = 2**18  # cells, up to which the model's own order is used as it is
 _HOPELESS = 2.0**44  # cells, from which more trials will not bring an order within reach
 _FIRST_ROOM = 2**13
 _CELLS_PER_TRIAL = 4000  # for each variable: a trial costs about a tenth of as many cells
@@ -91,7 +90,7 @@ class Exact:
         self._graph, self._room = graph, (_FIRST_ROOM, _FIRST_ROOM)
 
     @cached_property
-    def _order(self) -> Index:
+    def order(self) -> Index:
         n, active = len(self._graph.sizes), np.ones(self._graph.n_factors, bool)
         return _search(self._graph, self._graph.sizes, active, np.arange(n), np.inf, 3)[1]
 
@@ -99,18 +98,18 @@ class Exact:
         self, question: Question, task: int, memory: float | None, joint: int = -1
     ) -> Solution:
         graph = question.graph
-        run = _new_run(question, task, question.codes[None], graph.state_starts, joint)
+        run = new_run(question, task, question.codes[None], graph.state_starts, joint)
         tree = new_tree(graph)
-        order = self._order
-        room = self._advance(graph, order, tree, run, _EASY, memory)
+        order = self.order
+        room = self.finish(graph, order, tree, run, EASY, memory)
         if room is None:
             try:
                 run = run._replace(allowed=consistent_states(question))
             except ImpossibleEvidence:
                 run.log_sums[0] = -np.inf
                 return Solution(graph, order, tree, run, _NO_MEMORY)
-            order = _improved(graph, order, tree, run)
-            room = self._advance(graph, order, tree, run, np.inf, memory)
+            order = improved(graph, order, tree, run)
+            room = self.finish(graph, order, tree, run, np.inf, memory)
             if room is None:
                 raise MemoryError(_refusal(tree, memory, bool(len(graph.upward))))
         return Solution(graph, order, tree, run, room)
@@ -128,48 +127,7 @@ class Exact:
             [np.empty((0, n), np.int32), *(solution.trace(u).astype(np.int32) for u in parts)]
         )
 
-    def rows(
-        self, question: Question, codes: Matrix, target: int | None, memory: float | None
-    ) -> tuple[Vector, Matrix]:
-        """For each row of evidence, its log weight and the target's marginal."""
-        graph, task = question.graph, SUM if target is None else MARGINALS
-        width = 0 if target is None else graph.sizes[target]
-        whole = _new_run(question, task, codes, np.zeros_like(graph.state_starts), -1, width)
-        # No row leaves more states free than this one would, so its order suits them all.
-        is_always = codes.min(axis=0, initial=0) != UNKNOWN
-        wanted = question.wanted | (codes.max(axis=0, initial=UNKNOWN) != UNKNOWN)
-        worst = _new_run(
-            question._replace(wanted=wanted),
-            SUM,
-            np.where(is_always, 0, UNKNOWN)[None],
-            graph.state_starts,
-            -1,
-        )
-        sizing = new_tree(graph)
-        order = _improved(graph, self._order, sizing, worst, len(codes))
-
-        def run_part(part: slice) -> None:
-            run = whole._replace(
-                codes=codes[part],
-                marginals=whole.marginals[part],
-                log_sums=whole.log_sums[part],
-                state=whole.state.copy(),
-            )
-            tree = new_tree(graph)
-            while self._advance(graph, order, tree, run, 8 * _EASY, memory) is None:
-                row = run.state[ROW]
-                alone = self.solve(question._replace(codes=run.codes[row]), task, memory).run
-                run.log_sums[row], first = alone.log_sums[0], graph.state_starts[target or 0]
-                run.marginals[row], run.state[ROW] = (
-                    alone.marginals[0, first : first + width],
-                    row + 1,
-                )
-
-        cost = 200 * len(graph.sizes) + min(sizing.needs[CELLS], 8 * _EASY)
-        parallel_map(run_part, tasks(len(codes), cost))
-        return whole.log_sums, whole.marginals
-
-    def _advance(
+    def finish(
         self,
         graph: Graph,
         order: Index,
@@ -177,13 +135,18 @@ class Exact:
         run: Run,
         most_cells: float,
         budget: float | None,
+        go: Callable[..., int] = advance,
+        last: Any = 1,
     ) -> Vector | None:
-        """Finish a run and give its memory; or None, at a row whose tree is too large."""
-        sizes = self._room if budget is None and most_cells <= _EASY else (0, 0)
+        """Finish a run and give its memory; or None, at a row whose tree is too large.
+
+        `go` is `advance` or its like, and `last` is its last argument.
+        """
+        sizes = self._room if budget is None and most_cells <= EASY else (0, 0)
         while True:
             memory, indices = np.empty(sizes[0]), np.empty(sizes[1], np.intp)
             while (
-                outcome := advance(graph, order, tree, run, float(most_cells), memory, indices)
+                outcome := go(graph, order, tree, run, float(most_cells), memory, indices, last)
             ) == PAUSED:
                 checkpoint()
             if outcome != NEEDS_MORE:
@@ -192,7 +155,7 @@ class Exact:
             if needs[CELLS] > most_cells or _bytes(tree) > _budget(budget, _bytes(tree)):
                 return None
             sizes = max(sizes[0], int(needs[MEMORY])), max(sizes[1], int(needs[INDICES]))
-            if needs[CELLS] <= _EASY:  # enough for most later questions too
+            if needs[CELLS] <= EASY:  # enough for most later questions too
                 self._room = max(self._room[0], sizes[0]), max(self._room[1], sizes[1])
 
 
@@ -203,16 +166,14 @@ def most_probable(exact: Exact, question: Question, memory: float | None) -> Ind
     return solution.trace(np.empty((0, 0)))[0]
 
 
-def _new_run(
+def new_run(
     question: Question,
     task: int,
     codes: Matrix,
     columns: Index,
     joint: int,
-    width: int | None = None,
 ) -> Run:
-    width = len(question.allowed) if width is None else width
-    outputs = np.empty((len(codes), width)), np.empty(len(codes)), np.array([0, -1, 0])
+    outputs = np.empty((len(codes), columns[-1])), np.empty(len(codes)), np.array([0, -1, 0])
     return Run(
         task, codes, question.allowed, question.active, question.wanted, joint, columns, *outputs
     )
@@ -222,17 +183,24 @@ def _cells(graph: Graph, order: Index, tree: Tree, run: Run) -> float:
     """Lay a run's tree out, and give its size."""
     tree.needs[:] = 0
     advance(
-        graph, order, tree, run._replace(state=np.array([0, -1, 0])), -1.0, _NO_MEMORY, _NO_INDICES
+        graph,
+        order,
+        tree,
+        run._replace(state=np.array([0, -1, 0])),
+        -1.0,
+        _NO_MEMORY,
+        _NO_INDICES,
+        1,
     )
     return float(tree.needs[CELLS])
 
 
-def _improved(graph: Graph, order: Index, tree: Tree, run: Run, uses: int = 1) -> Index:
+def improved(graph: Graph, order: Index, tree: Tree, run: Run, uses: int = 1) -> Index:
     """The best order that is worth looking for, for the states and factors that a run leaves."""
     cells = _cells(graph, order, tree, run)
     counts, active = tree.variables[:, COUNT].copy(), tree.active.copy()
     cells, order = _search(graph, counts, active, order, cells, uses)
-    if cells > 64 * _EASY:
+    if cells > 64 * EASY:
         for other in ordering.sweep_orders(graph, counts, active):
             if (size := _cells(graph, other, tree, run)) < cells:
                 cells, order = size, other

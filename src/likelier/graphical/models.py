@@ -12,9 +12,10 @@ from scipy import sparse
 
 from likelier.core.checks import check_memory
 from likelier.core.types import Array
+from likelier.graphical.equivalence import EquivalenceClass, Pattern
 from likelier.graphical.factor import Factor, by_state, in_order, read_table
 from likelier.graphical.graph import Graph, starts_of
-from likelier.graphical.names import Names, states_of
+from likelier.graphical.names import Names, states_of, text_of
 from likelier.graphical.network import Network
 
 # What a probability may be off by, as three decimal places are; and a whole distribution, at most.
@@ -106,7 +107,7 @@ class BayesianNetwork(Network):
         scopes = [[v] for v in range(len(variables))]
         for name, listed in (parents or {}).items():
             scopes[variables.find(name)][:0] = variables.several(listed, f"The parents of {name!r}")
-        upward = _children_first(variables, scopes)
+        upward = children_first(variables, scopes)
 
         given = {variables.find(name): table for name, table in (tables or {}).items()}
         if missing := [name for v, name in enumerate(variables) if v not in given]:
@@ -145,6 +146,34 @@ class BayesianNetwork(Network):
         graph = self._graph._replace(upward=np.empty(0, np.intp))
         return MarkovRandomField._of(self._variables, self._states, graph)
 
+    def equivalence_class(self) -> EquivalenceClass:
+        """The arrows that observations alone can orient, and the edges that they cannot."""
+        names = self._variables
+        parents = [self._graph.scope(v)[:-1].tolist() for v in range(len(names))]
+        fixed, edges = Pattern.of_dag(parents).parents, list(enumerate(parents))
+        directed, undirected = (
+            tuple((names[u], names[v]) for v, own in edges for u in own if (u in fixed[v]) == kind)
+            for kind in (True, False)
+        )
+        return EquivalenceClass(directed, undirected)
+
+    def hamming_distance(self, other: "BayesianNetwork", equivalence: bool = True) -> int:
+        """The number of pairs of variables that are joined differently in the two networks.
+
+        It compares their equivalence classes, or with `equivalence=False` their arrows as they are.
+        """
+        if not isinstance(other, BayesianNetwork):
+            raise ValueError(f"other must be a BayesianNetwork, not {other!r}.")
+        if odd := set(map(text_of, self._variables)) ^ set(map(text_of, other._variables)):
+            raise ValueError(f"Only one of the two networks has the variable {min(odd)!r}.")
+
+        def arrows(network: BayesianNetwork) -> set[tuple[str, ...]]:
+            both = network.equivalence_class().undirected if equivalence else ()
+            edges = [*network.edges, *(edge[::-1] for edge in both)]
+            return {tuple(map(text_of, edge)) for edge in edges}
+
+        return len({frozenset(edge) for edge in arrows(self) ^ arrows(other)})
+
     def _factors_about(self, variables: list[int]) -> Array:
         is_ancestor = np.zeros(len(self._variables), bool)
         is_ancestor[variables] = True
@@ -160,7 +189,7 @@ def read_network(path: str | os.PathLike[str], encoding: str = "utf-8") -> Any:
     return files.read(path, encoding)
 
 
-def _children_first(variables: Names, scopes: list[list[int]]) -> Array:
+def children_first(variables: Names, scopes: list[list[int]]) -> Array:
     try:
         order = list(graphlib.TopologicalSorter({s[-1]: s[:-1] for s in scopes}).static_order())
     except graphlib.CycleError as error:

@@ -2,12 +2,13 @@
 
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
 from likelier.core.schema import level_name
+from likelier.graphical.bins import Bins
 
 _MAX_LISTED = 30
 
@@ -36,7 +37,13 @@ class Names(tuple):
             spellings = str(name).lower(), str(int(name))
             alike = [k for text, k in self._places.items() if text.lower() in spellings]
             return alike[0] if len(alike) == 1 else None
-        return self._places.get(str(name)) if place is None else place
+        place = self._places.get(str(name)) if place is None else place
+        return self.bins.place(name) if place is None and self.bins else place
+
+    @cached_property
+    def bins(self) -> Bins | None:
+        """If these are the names of bins, a number finds the one that it is in."""
+        return Bins.from_names(self)
 
     def several(self, names: Any, what: str = "The variables") -> list[int]:
         """The positions of a list of different variables, or of one."""

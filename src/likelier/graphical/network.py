@@ -10,8 +10,9 @@ from typing import Any, Self
 import numpy as np
 
 from likelier.core.checks import check_integer, check_memory
-from likelier.core.types import Array, Table
+from likelier.core.types import Array, Matrix, Table
 from likelier.graphical import exact, methods, sampling
+from likelier.graphical.batch import Batch
 from likelier.graphical.evidence import Evidence, ask, read_rows
 from likelier.graphical.factor import Factor
 from likelier.graphical.graph import UNKNOWN, Graph, ImpossibleEvidence, Question
@@ -176,7 +177,7 @@ class Network:
         """Each row's exact log probability. Blanks and absent columns are summed over."""
         memory = self._options("exact", options).memory
         codes = read_rows(frame, self._variables, self._states)
-        logs = self._exact.rows(self._ask(None, None, []), codes, None, memory)[0]
+        logs = self._given_rows(codes, [], memory)[0]
         return logs - self.log_partition(**options)
 
     def predict_proba(
@@ -193,7 +194,7 @@ class Network:
         question = self._ask(None, None, [v])
         own = slice(*self._graph.state_starts[v : v + 2])
         if method == "exact":
-            logs, found = self._exact.rows(question, codes, v, settings.memory)
+            logs, found = self._given_rows(codes, [v], settings.memory)
         else:
             logs, found = np.zeros(len(codes)), np.empty((len(codes), len(self._states[v])))
             for row, line in enumerate(codes):
@@ -204,12 +205,7 @@ class Network:
                 except ImpossibleEvidence:
                     logs[row] = -np.inf
         for row in np.flatnonzero(logs == -np.inf)[:1]:
-            given = {
-                self._variables[u]: self._states[u][s]
-                for u, s in enumerate(codes[row])
-                if s != UNKNOWN
-            }
-            raise ImpossibleEvidence(f"Row {row}: {_impossible(given, None)}")
+            self._refuse_row(row, codes[row])
         index = frame.index if isinstance(frame, pd.DataFrame) else None
         return pd.DataFrame(found, index, pd.Index(self._states[v], name=self._variables[v]))
 
@@ -295,6 +291,23 @@ class Network:
         from likelier.graphical import files
 
         files.write_evidence(self, path, evidence)
+
+    def _given_rows(
+        self, codes: Matrix, wanted: list[int], memory: float | None = None
+    ) -> tuple[Array, Matrix]:
+        return Batch(self._exact, self._ask(None, None, wanted), codes, memory).marginals()
+
+    def _refuse_row(self, row: int, codes: Array) -> None:
+        given = {
+            self._variables[u]: self._states[u][s] for u, s in enumerate(codes) if s != UNKNOWN
+        }
+        raise ImpossibleEvidence(f"Row {row}: {_impossible(given, None)}")
+
+    def _with_tables(self, tables: Array) -> Self:
+        """The same graph, whose order of elimination therefore still serves."""
+        other = self._of(self._variables, self._states, self._graph._replace(tables=tables))
+        other.__dict__["_exact"] = self._exact
+        return other
 
     def _factors_about(self, variables: list[int]) -> Array | None:
         """The factors that bear on some variables; None for all."""

@@ -25,6 +25,9 @@ from likelier.graphical.buckets import (
     Tree,
 )
 
+#: As `joint`, it asks for the posteriors of all the factors.
+EVERY_FACTOR = -2
+
 # An operand's header among the indices: its item, its kind, its place, and where its strides start.
 _ITEM, _KIND, _PLACE, _HEADER = range(4)
 _CONSTANT, _CONTIGUOUS, _GATHERED = range(3)
@@ -72,7 +75,7 @@ def sweep(
                 and item != own
                 and (item == single or variables[item - n_factors, IS_REACHED] > 0)
             )
-            is_output = is_child or item == joint
+            is_output = is_child or item == joint or (joint == EVERY_FACTOR and item < n_factors)
         items[item, OUT] = -1 if not is_output else free if is_down else items[own, AT]
         for cell in range(items[item, SIZE] if is_output else 0):
             memory[np.uintp(items[item, OUT] + cell)] = -np.inf if in_logs else 0.0

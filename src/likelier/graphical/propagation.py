@@ -30,7 +30,7 @@ from likelier.graphical.buckets import (
     restrict,
 )
 from likelier.graphical.graph import Graph
-from likelier.graphical.products import add_logs, sweep
+from likelier.graphical.products import EVERY_FACTOR, add_logs, sweep
 
 #: What a run finds: the sum of all joint states' weights, also marginals, or the greatest weight.
 SUM, MARGINALS, MAXIMUM = range(3)
@@ -70,17 +70,20 @@ def advance(
     most_cells: float,
     memory: Vector,
     indices: Index,
+    stop: int,
 ) -> int:
-    """Go on with a run. It `NEEDS_MORE` if a row's tree is over `most_cells` or the memory."""
+    """Go on up to the row `stop`. It `NEEDS_MORE` if a tree is over `most_cells` or the memory."""
     as_written()
     variables, items, state, n = tree.variables, tree.items, run.state, len(order)
     n_factors, budget = len(tree.active), _CELLS_PER_CALL
-    while state[ROW] < len(run.codes):
+    while state[ROW] < stop:
         row = state[ROW]
         if state[CURSOR] < 0:
             is_possible = restrict(graph, run.codes[row], run.allowed, run.active, run.wanted, tree)
             run.log_sums[row] = -np.inf
             if is_possible:
+                for v in range(n if run.joint == EVERY_FACTOR else 0):
+                    variables[v, IS_REACHED] = 1
                 lay_out(graph, order, tree)
                 needs = tree.needs
                 if (
@@ -127,24 +130,24 @@ def advance(
             for j in range(variables[v, COUNT] if run.wanted[v] else 0):
                 share = math.exp(memory[at + j] - whole) if in_logs else memory[at + j] / whole
                 run.marginals[row, run.columns[v] + tree.picks[graph.state_starts[v] + j]] = share
-            _pass_down(tree, v, run.joint, whole, in_logs, memory)
+            _pass_down(tree, v, whole, in_logs, memory)
         if state[CURSOR] >= 0:
             state[ROW], state[CURSOR] = row + 1, -1
-            state[IN_LOGS] *= row + 1 == len(run.codes)  # the last row's memory is read afterwards
+            state[IN_LOGS] *= row + 1 == stop  # the last row's memory is read afterwards
     return DONE
 
 
 @step
-def _pass_down(tree: Tree, v: int, joint: int, whole: float, in_logs: bool, memory: Vector) -> None:
+def _pass_down(tree: Tree, v: int, whole: float, in_logs: bool, memory: Vector) -> None:
     """Replace each child's message by its posterior over that message, for the child to take."""
     items, member = tree.items, tree.variables[v, HEAD]
     while member >= 0:
-        at, out = items[member, AT], items[member, OUT]
+        at, out, is_message = items[member, AT], items[member, OUT], member >= len(tree.active)
         for cell in range(items[member, SIZE] if out >= 0 else 0):
             after, before = memory[np.uintp(out + cell)], memory[np.uintp(at + cell)]
             if in_logs:
-                after = after - whole - (before if member != joint and before > -np.inf else 0.0)
+                after = after - whole - (before if is_message and before > -np.inf else 0.0)
             else:
-                after = after / whole / (before if member != joint and before > 0 else 1.0)
+                after = after / whole / (before if is_message and before > 0 else 1.0)
             memory[np.uintp(at + cell)] = after
         member = items[member, NEXT]

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+import likelier
 from likelier.core.base import is_fitted_attribute
 from likelier.core.types import Array
 from likelier.io.registry import class_named, name_of
@@ -55,8 +56,8 @@ def encode(value: Any, keep: Callable[[Array], str], place: str = "the model") -
     if name is None and (prior := _priors().describe(value)):
         return {"prior": prior[0], "arguments": {key: inner(x) for key, x in prior[1].items()}}
     if name is None:
-        if hasattr(value, "marginals"):
-            raise TypeError(f"Cannot save a {type(value).__name__} this way. Use its write method.")
+        if isinstance(value, likelier.BayesianNetwork | likelier.MarkovRandomField):
+            return {"network": type(value).__name__, "parts": inner(_networks().parts_of(value))}
         what = getattr(value, "__name__", type(value).__name__)
         raise TypeError(
             f"Cannot save {what} (in {place}): a model file holds only likelier's own estimators "
@@ -77,6 +78,12 @@ def _priors() -> Any:
     from likelier.families import priors  # slow to import, and few models need it
 
     return priors
+
+
+def _networks() -> Any:
+    from likelier.io import networks
+
+    return networks
 
 
 def decode(node: Any, fetch: Callable[[str], Array]) -> Any:
@@ -110,6 +117,8 @@ def decode(node: Any, fetch: Callable[[str], Array]) -> Any:
             return random
         case {"prior": str(name), "arguments": dict(arguments)} if name in _priors().SCIPY_PRIORS:
             return _priors().build(name, {key: inner(item) for key, item in arguments.items()})
+        case {"network": str(kind), "parts": list(parts)}:
+            return _networks().build(kind, *inner(parts))
         case {"class": str(name), "parameters": dict(parameters), "fitted": dict(fitted)}:
             cls = class_named(name)
             if cls is None:

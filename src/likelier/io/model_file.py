@@ -27,6 +27,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """
     if not isinstance(model, BaseEstimator):
         hint = " Save its best_." if hasattr(model, "best_") else ""
+        hint = " Use its write method." if hasattr(model, "marginals") else hint
         raise TypeError(f"Cannot save {type(model).__name__}: it is not an estimator.{hint}")
     arrays: dict[str, Array] = {}
 

@@ -28,14 +28,14 @@ _XML = ("xdsl", "xmlbif")
 
 
 def read(path: str | os.PathLike[str], encoding: str) -> Network:
-    name, module = _format(Path(path))
+    name, module = format_of(Path(path))
     with _about(path):
         content = _bytes(Path(path))
         return module.parse(content if name in _XML else _text(content, encoding))
 
 
 def write(network: Network, path: str | os.PathLike[str]) -> None:
-    name, module = _format(Path(path))
+    name, module = format_of(Path(path))
     if name != "uai" and not isinstance(network, BayesianNetwork):
         raise ValueError(f"{path} cannot hold a Markov random field. Write a .uai file.")
     with _about(path):
@@ -57,7 +57,7 @@ def _is_gzip(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
 
-def _format(path: Path) -> tuple[str, Any]:
+def format_of(path: Path) -> tuple[str, Any]:
     suffix = (path.with_suffix("") if _is_gzip(path) else path).suffix.lower()
     if suffix not in _MODULES:
         raise ValueError(

@@ -1,0 +1,1 @@
+"""Networks from tables: their structures and their parameters."""
