@@ -10,7 +10,7 @@ import likelier as lk
 from benchmarks.datasets import reference
 from benchmarks.harness import OURS, Workload, report
 
-_EM_STEPS = 5
+_EM_STEPS = 3
 
 
 class Case(NamedTuple):
@@ -26,7 +26,7 @@ def case(name, n_rows, dtype="category", blanks=0.0):
 
 def bic(case, edges):
     """By plain counting, for each row. States that never occur do not count."""
-    rows, total = case.rows.astype(str), 0.0
+    rows, total = case.rows.apply(lambda column: column.factorize()[0]), 0.0
     for child in rows:
         parents = [u for u, v in edges if v == child]
         for columns, sign in (([*parents, child], 1), (parents, -1)):
@@ -113,11 +113,12 @@ def run(only):
     searches = [
         ("alarm", 500, "category"),
         ("alarm", 20_000, "str"),
-        ("hepar2", 5000, "str"),
-        ("win95pts", 100_000, "category"),
+        ("hailfinder", 5000, "str"),
+        ("hepar2", 100_000, "category"),
+        ("win95pts", 20_000, "category"),
         ("andes", 5000, "category"),
         ("pigs", 500, "category"),
-        ("pigs", 10_000, "category"),
+        ("pigs", 5000, "category"),
     ]
     workloads = [
         Workload(
@@ -139,9 +140,9 @@ def run(only):
         )
         for name, n_rows, blanks in [
             ("asia", 5000, 0.3),
-            ("child", 2000, 0.1),
-            ("alarm", 1000, 0.2),
-            ("hepar2", 500, 0.2),
+            ("child", 1000, 0.1),
+            ("alarm", 500, 0.2),
+            ("hepar2", 300, 0.2),
         ]
     ]
     title = f"{_EM_STEPS} steps of EM on the true graph"

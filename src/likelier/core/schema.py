@@ -131,16 +131,16 @@ def plain_numbers(frame: Any) -> Matrix | None:
     return None
 
 
-def distinct(series: Any, keep_declared: bool = False) -> tuple[Index, list[Any]]:
+def distinct(series: Any, declared: list[Any] | None = None) -> tuple[Index, list[Any]]:
     """Each row's position among the distinct values, with -1 for a blank, and those values.
 
-    With `keep_declared`, they may include declared levels that no row has.
+    Given the column's `declared_levels`, they may be those, which saves a pass.
     """
     import pandas as pd
 
     native = series.to_native() if series.implementation.is_pandas() else series.to_numpy()
-    if keep_declared and isinstance(native.dtype, pd.CategoricalDtype):
-        return native.array.codes, native.dtype.categories.tolist()
+    if declared is not None and isinstance(native.dtype, pd.CategoricalDtype):
+        return native.array.codes, declared
     try:
         codes, values = pd.factorize(native)
     except TypeError:

@@ -6,7 +6,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from likelier.core.schema import as_frame, distinct, infer_column, read_column
+from likelier.core.schema import as_frame, declared_levels, distinct, infer_column, read_column
 from likelier.core.types import Index, Matrix, Table, Vector
 from likelier.graphical.factor import by_state, is_labelled
 from likelier.graphical.graph import UNKNOWN, Graph, ImpossibleEvidence, Question
@@ -94,7 +94,7 @@ def read_codes(series: Any, states: Names, is_strict: bool = True) -> Index:
         values = read_column(series, infer_column(series))
         check_no_infinity(series.name, values)
         return np.where(np.isnan(values), UNKNOWN, np.searchsorted(bins.cuts, values, "right"))
-    places, levels = distinct(series, keep_declared=True)
+    places, levels = distinct(series, declared_levels(series))
     lookup = [NO_STATE if (k := states.get(level)) is None else k for level in levels]
     codes = np.array([*lookup, UNKNOWN])[places]
     if NO_STATE in lookup:

@@ -6,7 +6,7 @@ import numpy as np
 
 from likelier.core.fold import Sums, fold
 from likelier.core.jit import jit
-from likelier.core.types import Index, Matrix, Vector
+from likelier.core.types import Matrix, Vector
 from likelier.graphical.batch import Batch
 from likelier.graphical.graph import UNKNOWN, Graph
 from likelier.graphical.learning.parameters import Evidence
@@ -14,7 +14,7 @@ from likelier.graphical.learning.potentials import Potentials
 from likelier.recipe.groups import Cost
 from likelier.recipe.losses import Softmax
 
-_ROWS_PER_BLOCK = 4096
+_ROWS_PER_BLOCK = 2048
 
 
 def whole_field(model: Potentials) -> Batch:
@@ -45,7 +45,9 @@ def pseudo_likelihood(model: Potentials, codes: Matrix, weights: Vector) -> Cost
         def summarise(block: Matrix, shares: Vector) -> Sums:
             own, gradient = np.array(block.T, order="C"), np.zeros(len(logs))
             losses, slopes = conditionals(model.graph, logs, own)
-            _exchange(model.graph, own, gradient, slopes * shares, np.empty(len(block), int), True)
+            _exchange(
+                model.graph, own, gradient, slopes * shares, np.empty((2, len(block)), int), True
+            )
             return Sums((losses @ shares, gradient))
 
         value, gradient = by_blocks(summarise, codes, shares, len(logs))
@@ -62,7 +64,7 @@ def by_blocks(summarise: Callable[..., Sums], codes: Matrix, shares: Vector, siz
 def conditionals(graph: Graph, logs: Vector, codes: Matrix) -> tuple[Vector, Matrix]:
     """Each row's loss, and its slope by the score of each state."""
     scores, losses = np.zeros((graph.state_starts[-1], codes.shape[1])), np.zeros(codes.shape[1])
-    _exchange(graph, codes, logs, scores, np.empty(len(losses), int), False)
+    _exchange(graph, codes, logs, scores, np.empty((2, len(losses)), int), False)
     for line, own in zip(codes, np.split(scores, graph.state_starts[1:-1]), strict=True):
         value, own[:], _ = Softmax(len(own))(own, line)
         losses += value
@@ -71,9 +73,10 @@ def conditionals(graph: Graph, logs: Vector, codes: Matrix) -> tuple[Vector, Mat
 
 @jit
 def _exchange(
-    graph: Graph, codes: Matrix, cells: Vector, by_state: Matrix, places: Index, is_back: bool
+    graph: Graph, codes: Matrix, cells: Vector, by_state: Matrix, room: Matrix, is_back: bool
 ) -> None:
     """Add to each state of each row the cells that the row would be in with it; or the reverse."""
+    places, firsts = room[0], room[1]
     for factor in range(len(graph.scope_starts) - 1):
         first, last, stride = graph.scope_starts[factor], graph.scope_starts[factor + 1], 1
         for row in range(len(places)):
@@ -85,13 +88,16 @@ def _exchange(
                 places[row] = places[row] * size + codes[v, row]
         for edge in range(last - 1, first - 1, -1):
             v = np.uintp(graph.scopes[edge])
-            for state in range(graph.sizes[v]):
-                line = np.uintp(graph.state_starts[v] + state)
-                start = graph.table_starts[factor] + state * stride
+            for row in range(len(places)):
+                firsts[row] = places[row] - codes[v, row] * stride
+            start, line = graph.table_starts[factor], graph.state_starts[v]
+            if is_back:  # states inside, so that an addition need not wait for the one before
                 for row in range(len(places)):
-                    cell = np.uintp(start + places[row] - codes[v, row] * stride)
-                    if is_back:
-                        cells[cell] += by_state[line, row]
-                    else:
-                        by_state[line, row] += cells[cell]
+                    for state in range(graph.sizes[v]):
+                        cell = np.uintp(start + firsts[row] + state * stride)
+                        cells[cell] += by_state[np.uintp(line + state), row]
+            for state in range(0 if is_back else graph.sizes[v]):
+                own, table = by_state[line + state], cells[start + state * stride :]
+                for row in range(len(places)):
+                    own[row] += table[np.uintp(firsts[row])]
             stride *= graph.sizes[v]

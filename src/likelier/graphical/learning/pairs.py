@@ -55,7 +55,7 @@ def select(
                 wider.carry(model, theta),
                 wider.groups,
                 strengths,
-                0.02 / np.sqrt(n_rows),
+                0.05 / np.sqrt(n_rows),
                 _MOST_STEPS,
             )[0]
             lengths = group_lengths(found, wider.groups, len(strengths))[len(sizes) :]

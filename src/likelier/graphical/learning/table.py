@@ -60,11 +60,12 @@ def read_table(frame: Any, weights: Vector, bins: Any) -> Coded:
     codes, states = np.empty((len(variables), len(weights)), np.int16), []
     centres: dict[Any, Vector] = {}
     for v, (name, series) in enumerate(zip(variables, frame.iter_columns(), strict=True)):
-        column = _column(series)
+        declared = declared_levels(series)
+        column = _column(series) if declared is None else None
         if column is None:
             if v in counts:
                 raise ValueError(f"bins names {name!r}, which holds neither numbers nor dates.")
-            own, codes[v] = _levels(series)
+            own, codes[v] = _levels(series, declared)
         else:
             count = counts.get(v, DEFAULT_BINS if isinstance(bins, Mapping) else bins)
             values, is_time = read_column(series, column), column.kind == "time"
@@ -88,15 +89,15 @@ def _read_bins(variables: Names, bins: Any) -> dict[int, int]:
 
 def _column(series: Any) -> Any:
     """The schema's column if this one holds numbers or times, and None for levels."""
-    if declared_levels(series) is not None or series.dtype in (nw.String, nw.Boolean):
+    if series.dtype in (nw.String, nw.Boolean):
         return None
     column = infer_column(series)
     return column if column.kind in ("number", "time") else None
 
 
-def _levels(series: Any) -> tuple[list[Any], Index]:
+def _levels(series: Any, declared: list[Any] | None) -> tuple[list[Any], Index]:
     """In a category column's declared order, and otherwise sorted."""
-    (codes, values), declared = distinct(series, keep_declared=True), declared_levels(series)
+    codes, values = distinct(series, declared)
     n_seen = len(values)
     if declared is not None and n_seen > _FEW_VALUES:
         n_seen = len(pd.unique(codes[codes >= 0]))
