@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from likelier import kernels as kernels
-    from likelier.assess.comparison import Comparison as Comparison
     from likelier.assess.comparison import compare as compare
     from likelier.assess.conformal import Conformal as Conformal
+    from likelier.assess.decomposition import bias_variance as bias_variance
+    from likelier.assess.decomposition import estimator_error as estimator_error
+    from likelier.assess.results import Comparison as Comparison
     from likelier.cluster.kmeans import KMeans as KMeans
     from likelier.core.encoder import TableEncoder as TableEncoder
     from likelier.core.exceptions import CollinearityWarning as CollinearityWarning
@@ -67,6 +69,14 @@ if TYPE_CHECKING:
     from likelier.neighbors.supervised import KNeighborsClassifier as KNeighborsClassifier
     from likelier.neighbors.supervised import KNeighborsRegressor as KNeighborsRegressor
     from likelier.neighbors.unsupervised import NearestNeighbors as NearestNeighbors
+    from likelier.report.plots import plot_bias_variance as plot_bias_variance
+    from likelier.report.plots import plot_boundary as plot_boundary
+    from likelier.report.plots import plot_calibration as plot_calibration
+    from likelier.report.plots import plot_coefficients as plot_coefficients
+    from likelier.report.plots import plot_comparison as plot_comparison
+    from likelier.report.plots import plot_learning_curve as plot_learning_curve
+    from likelier.report.plots import plot_path as plot_path
+    from likelier.report.plots import plot_posterior as plot_posterior
     from likelier.svm.classifier import SVC as SVC
     from likelier.svm.regressor import SVR as SVR
     from likelier.tree.classifier import DecisionTreeClassifier as DecisionTreeClassifier
@@ -86,7 +96,7 @@ _MODULES = {
     "Beta": "density.univariate",
     "Categorical": "density.categorical",
     "CollinearityWarning": "core.exceptions",
-    "Comparison": "assess.comparison",
+    "Comparison": "assess.results",
     "Conformal": "assess.conformal",
     "DecisionTreeClassifier": "tree.classifier",
     "DecisionTreeRegressor": "tree.regressor",
@@ -122,13 +132,23 @@ _MODULES = {
     "SeparationWarning": "core.exceptions",
     "TableEncoder": "core.encoder",
     "TreeAugmentedClassifier": "graphical.learning.classifier",
+    "bias_variance": "assess.decomposition",
     "coefficient_path": "linear.path",
     "compare": "assess.comparison",
     "config": "core.threads",
     "cross_entropy": "density.information",
     "entropy": "density.information",
+    "estimator_error": "assess.decomposition",
     "kl_divergence": "density.information",
     "load": "io.model_file",
+    "plot_bias_variance": "report.plots",
+    "plot_boundary": "report.plots",
+    "plot_calibration": "report.plots",
+    "plot_coefficients": "report.plots",
+    "plot_comparison": "report.plots",
+    "plot_learning_curve": "report.plots",
+    "plot_path": "report.plots",
+    "plot_posterior": "report.plots",
     "predict_dist": "core.uncertainty",
     "predict_interval": "core.uncertainty",
     "read_network": "graphical.models",

@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import likelier as lk
-from likelier.assess import comparison
 from likelier.assess.folds import shuffled_folds
-from likelier.assess.tasks import TASKS, choose_task
+from likelier.assess.results import tabulate
+from likelier.assess.tasks import choose_task
 
 
 @pytest.fixture
@@ -96,8 +96,7 @@ def test_a_bad_cell_is_named_by_its_row_in_the_whole_table(table):
 
 def test_standard_errors_are_corrected_for_overlapping_folds():
     scores = np.array([[2.0, 4.0, 6.0, 8.0], [1.0, 2.0, 3.0, 4.0]])
-    results = np.stack([scores, scores, scores], axis=2)
-    table = comparison._tabulate(["worse", "better"], results, TASKS["regression"])
+    table = tabulate(pd.DataFrame(scores, ["worse", "better"]), 1, 1 / 3)
     error = np.sqrt((1 / 4 + 1 / 3) * 5 / 3)
     assert list(table.index) == ["better", "worse"]
     assert_allclose(table["std_error"], [error, 2 * error])

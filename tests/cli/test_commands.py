@@ -141,7 +141,10 @@ def test_names_from_the_file_cannot_steer_the_terminal(likelier, penguins):
         ("fit penguins.csv --target species --model oracle --out kept", "not 'oracle'"),
         ("fit penguins.csv --target species --out nowhere/model.lk", "nowhere: No such folder"),
         ("fit penguins.csv --target species --out penguins.csv", "would replace an input"),
-        ("fit cut.csv.gz --target species --out kept", "cut.csv.gz is damaged"),
+        (
+            "fit cut.csv.gz --target species --out kept",
+            "cut.csv.gz cannot be read as a table: it is damaged",
+        ),
         ("fit cut.parquet --target species --out kept", "cut.parquet is damaged"),
         ("predict absent.lk penguins.csv --out kept", "absent.lk: No such file"),
         ("predict cut.lk penguins.csv --out kept", "Cannot load cut.lk"),

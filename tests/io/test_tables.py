@@ -9,17 +9,19 @@ import pyarrow as pa
 import pytest
 from pandas.testing import assert_frame_equal
 
-from likelier.io.cells import interpret
-from likelier.io.table_file import read_table, write_csv
+from likelier.io.cells import Interpreter
+from likelier.io.table_file import Reading, read_table
+from likelier.io.table_writer import write_csv
 
 CLEAN = 'mass,place,ok\n1234.5,Zürich,true\n,"a, b",false\n-2,,true\n'
 
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, name="table.csv", kinds=None, encoding="utf-8", decimal=None):
+    def read(content, name="table.csv", kinds=None, **options):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return interpret(read_table(tmp_path / name, encoding), kinds or {}, decimal)
+        reading = Reading(**options)
+        return Interpreter(reading).read(read_table(tmp_path / name, reading), kinds or {})
 
     return read
 
@@ -105,7 +107,7 @@ def test_iso_dates_are_times(read):
         ("a;b\n1,234;x\n", "'1,234' in data row 1.*--decimal"),
         ("a,b\n" + "".join(f"{k}.5 mm,x\n" for k in range(9)), "'0.5 mm' in data row 1"),
         ("a,b\nx,1\ny,2\nTotal,3\n", "'Total', looks like totals"),
-        ("a,b\n01/02/2027,x\n", "'01/02/2027'.*2027-01-31"),
+        ("a,b\n01/02/2027,x\n", "'01/02/2027'.*--dates dmy"),
         ("a,b\nZürich,1\n".encode("cp1252"), "--encoding"),
     ],
 )
@@ -117,6 +119,69 @@ def test_what_cannot_be_read_is_named(read, content, message):
 def test_text_stays_text_in_a_spreadsheet():
     cells = ["=1+1", "@SUM(A1)", "+cmd", "-2+3", "-", "-1.5", "a=b", "<=50K"]
     stream = io.BytesIO()
-    write_csv(pa.table({"=name": cells}), stream)
+    write_csv([pa.table({"=name": cells})], stream)
     expected = ["'=name", "'=1+1", "'@SUM(A1)", "'+cmd", "'-2+3", *cells[4:]]
     assert stream.getvalue().decode().split() == expected
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "options"),
+    [
+        ("02/01/2027", "31/01/2027", {}),
+        ("1/2/2027", "1/31/2027", {}),
+        ("02.01.2027", "31.01.2027", {}),
+        ("2027/01/02", "2027/1/31", {}),
+        ("2 Jan 2027", "31-JAN-2027", {}),
+        ('"January 2, 2027"', '"Sun, Jan 31st, 2027"', {}),
+        ("02/01/2027 00:00", "2027-01-31", {"dates": "dmy"}),
+        ("1/2/27 12:00 AM", "31-Jan-27", {"dates": "mdy"}),
+    ],
+)
+def test_dates_as_people_write_them(read, first, second, options):
+    found = read(f"day,n\n{first},1\n,2\n{second},3\n", **options)["day"]
+    assert found.tolist() == [pd.Timestamp(2027, 1, 2), pd.NaT, pd.Timestamp(2027, 1, 31)]
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "options", "expected"),
+    [
+        ("a,b\nkg,x\n1,y\n2,z\n", "'kg' in data row 1.*--skip-first 1", {"skip_first": 1}, [1, 2]),
+        ("b,a\nx,1\ny,2\nTotal,3\n", "'b' is 'Total'.*--skip-last 1", {"skip_last": 1}, [1, 2]),
+        ("b,a\nx,1\ny,2\nTotal,3\n", "--skip-last 0", {"skip_last": 0}, [1, 2, 3]),
+        ("a,b\n1,x\ntbd,y\n2,z\n", "'tbd' in data row 2.*--blank", {"blanks": ("tbd",)}, [1, 2]),
+        ("a;b\n1.234;x\n12;y\n", "'1.234' in data row 1.*--decimal", {"decimal": ","}, [1234, 12]),
+        ("a,b\n31/12/70,x\n", "century.*--dates", {"dates": "dmy"}, [pd.Timestamp(1970, 12, 31)]),
+    ],
+)
+def test_an_open_meaning_names_the_cell_and_the_option(read, content, message, options, expected):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+    assert read(content, **options)["a"].dropna().tolist() == expected
+
+
+@pytest.mark.parametrize("bad", ["01/31/2027", "30/02/2027", "soon"])
+def test_a_date_that_breaks_the_columns_order_is_named(read, bad):
+    with pytest.raises(ValueError, match=f"'{bad}' in data row 3"):
+        read(f"day,n\n31/01/2027,1\n13/01/2027,2\n{bad},3\n")
+
+
+def test_a_workbook_is_read_as_its_text_would_be(read, tmp_path):
+    clean = read(CLEAN).assign(day=pd.to_datetime(["2027-01-02 10:30", None, "2027-02-01 00:00"]))
+    with pd.ExcelWriter(tmp_path / "made.xlsx") as book:
+        pd.DataFrame([["Survey"]]).to_excel(book, sheet_name="data", header=False, index=False)
+        clean.to_excel(book, sheet_name="data", startrow=2, startcol=1, index=False)
+        pd.DataFrame([["Notes"]]).to_excel(book, sheet_name="about")
+    content = (tmp_path / "made.xlsx").read_bytes()
+    assert_frame_equal(read(content, "table.xlsx", sheet="data"), clean)
+    with pytest.raises(ValueError, match=r"'data', 'about'.*--sheet"):
+        read(content, "table.xlsx")
+    with pytest.raises(ValueError, match="damaged"):
+        read(content[:-100], "table.xlsx")
+
+
+def test_a_table_past_the_limits_is_refused_from_its_start(read, monkeypatch):
+    with pytest.raises(ValueError, match="20,001 columns, and the limit is 20,000"):
+        read(",".join(f"c{k}" for k in range(20_001)) + "\n")
+    monkeypatch.setattr("likelier.core.checks.available_memory", lambda needed: 1e7)
+    with pytest.raises(MemoryError, match=r"about 400,\d{3} cells"):
+        read("a,b\n" + "1,2\n" * 200_000 + '"unread')

@@ -34,12 +34,27 @@ class Candidate:
     estimator: Any
     #: The settings to try on encoded rows and their targets, simplest first: a tie keeps the first.
     grid: Callable[[Matrix, Array], list[dict[str, Any]]] | None = None
+    #: The same where rows depend on each other, if `grid` chooses by leaving one out.
+    wide_grid: Callable[[Matrix, Array], list[dict[str, Any]]] | None = None
     #: Parameters that are set only after tuning, because they cost time and change no ranking.
     finish: Mapping[str, Any] = field(default_factory=dict)
     #: None gives the model the raw table.
     encoder: TableEncoder | None = field(
         default_factory=lambda: TableEncoder(mark_blanks=True, max_levels=100)
     )
+    #: From the numbers of training rows and encoded columns, why it is too costly, or nothing.
+    objection: Callable[[int, int], str] | None = None
+    #: Whether it is the user's own, which is then fitted as it is.
+    is_given: bool = False
+
+
+def _quadratic(most_rows: float, most_work: float) -> Callable[[int, int], str]:
+    def objection(n_rows: int, width: int) -> str:
+        is_costly = n_rows > most_rows or float(n_rows) ** 2 * width > most_work
+        reason = f"Its time grows with the square of the {n_rows:,} rows. Name it to try it anyway."
+        return reason * is_costly
+
+    return objection
 
 
 def _rbf_grid(X: Matrix, costs: tuple[float, ...], **fixed: float) -> list[dict[str, Any]]:
@@ -71,41 +86,53 @@ def _votes_grid(X: Matrix, y: Array) -> list[dict[str, Any]]:
     return _neighbours_grid(X, y, *models, loss="log_loss")
 
 
+def _counts_grid(X: Matrix, y: Array) -> list[dict[str, Any]]:
+    return [{"n_neighbors": k} for k in (100, 30, 10, 3, 1) if k <= max(len(y) // 8, 1)]
+
+
 def _means_grid(X: Matrix, y: Array) -> list[dict[str, Any]]:
     models = (KNeighborsRegressor(weights=weights) for weights in ("uniform", "distance"))
     return _neighbours_grid(X, y, *models, loss="rmse")
 
 
+_SVM_LIMIT, _KNN_LIMIT = _quadratic(40_000, 5e11), _quadratic(200_000, 8e11)
+_CLASSES, _NUMBERS = "classification", "regression"
+_PRUNED: dict[str, Any] = {"ccp_alpha": "cv", "smoothing": "cv"}
+
+#: From the quickest, so that a time budget cuts the slow ones.
 CANDIDATES = (
-    Candidate(BASELINE, "classification", BaselineClassifier()),
-    Candidate(BASELINE, "regression", BaselineRegressor()),
-    Candidate(
-        "svm",
-        "classification",
-        SVC(),
-        lambda X, y: _rbf_grid(X, (1.0, 10.0, 100.0)),
-        {"probability": True},
-    ),
+    Candidate(BASELINE, _CLASSES, BaselineClassifier()),
+    Candidate(BASELINE, _NUMBERS, BaselineRegressor()),
     Candidate(
         "logistic",
-        "classification",
+        _CLASSES,
         LogisticRegression(),
         lambda X, y: [{"C": 10.0**k} for k in range(-3, 3)],
     ),
-    Candidate("ridge", "regression", RidgeCV(tuple(10.0 ** (k / 2) for k in range(-6, 13)))),
-    Candidate("lasso", "regression", Lasso(), _lasso_grid),
-    Candidate("svm", "regression", SVR(), _svr_grid),
+    Candidate("ridge", _NUMBERS, RidgeCV(tuple(10.0 ** (k / 2) for k in range(-6, 13)))),
+    Candidate("naive_bayes", _CLASSES, BayesClassifier(), encoder=None),
+    Candidate("lasso", _NUMBERS, Lasso(), _lasso_grid),
+    Candidate("tree", _CLASSES, DecisionTreeClassifier(**_PRUNED), encoder=None),
+    Candidate("tree", _NUMBERS, DecisionTreeRegressor(**_PRUNED), encoder=None),
+    Candidate("tan", _CLASSES, TreeAugmentedClassifier(), encoder=None),
     Candidate(
-        "tree",
-        "classification",
-        DecisionTreeClassifier(ccp_alpha="cv", smoothing="cv"),
-        encoder=None,
+        "knn",
+        _CLASSES,
+        KNeighborsClassifier(smoothing=1.0),
+        _votes_grid,
+        _counts_grid,
+        objection=_KNN_LIMIT,
     ),
     Candidate(
-        "tree", "regression", DecisionTreeRegressor(ccp_alpha="cv", smoothing="cv"), encoder=None
+        "knn", _NUMBERS, KNeighborsRegressor(), _means_grid, _counts_grid, objection=_KNN_LIMIT
     ),
-    Candidate("naive_bayes", "classification", BayesClassifier(), encoder=None),
-    Candidate("tan", "classification", TreeAugmentedClassifier(), encoder=None),
-    Candidate("knn", "classification", KNeighborsClassifier(), _votes_grid),
-    Candidate("knn", "regression", KNeighborsRegressor(), _means_grid),
+    Candidate(
+        "svm",
+        _CLASSES,
+        SVC(),
+        lambda X, y: _rbf_grid(X, (1.0, 10.0, 100.0)),
+        finish={"probability": True},
+        objection=_SVM_LIMIT,
+    ),
+    Candidate("svm", _NUMBERS, SVR(), _svr_grid, objection=_SVM_LIMIT),
 )

@@ -79,6 +79,16 @@ class Conformal(Regressor):
         for train, test in shuffled_folds(len(y), self.cv, self.random_state):
             model = clone(self.regressor).fit(take_rows(X, train), y[train])
             errors[test] = np.abs(y[test] - model.predict(take_rows(X, test)))
+        return self._adopt(errors)
+
+    @classmethod
+    def around(cls, fitted: Any, errors: Vector) -> Self:
+        """A regressor that is already `fitted`, with its absolute errors on held-out rows."""
+        self = cls(clone(fitted))
+        self.regressor_ = fitted
+        return self._adopt(errors)
+
+    def _adopt(self, errors: Vector) -> Self:
         self.errors_ = np.sort(errors)
         for name in ("n_features_in_", "feature_names_in_"):
             if hasattr(self.regressor_, name):

@@ -2,22 +2,27 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 import likelier
 from likelier.cli import network
-from likelier.cli.options import Categorical, Data, Decimal, Encoding, Ignore, Json, Seed
+from likelier.cli.options import Categorical, Ignore, Json, Report, Seed, Use, reads_table
 
 app = typer.Typer(
-    help="From a table to a compared, saved model and its predictions.",
+    help="From a table to a compared, saved model, its predictions and a report.",
+    epilog="Try: likelier demo",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
 )
 app.add_typer(network.app, name="network")
+
+_MODELS = (
+    "Try only this model: logistic, ridge, lasso, naive_bayes, tree, tan, knn, mlp, svm or "
+    "baseline. May be repeated."
+)
 
 
 class Task(StrEnum):
@@ -48,46 +53,61 @@ def demo() -> None:
     run()
 
 
-@app.command()
+@app.command(epilog="Example: likelier fit houses.csv --target price --report report.html")
+@reads_table
 def fit(
-    data: Data,
+    data: Any,
     target: Annotated[str, Option(metavar="COL", help="The column to predict.")],
-    model: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Try only this model. May be repeated.")
-    ] = None,
+    model: Annotated[list[str] | None, Option(metavar="NAME", help=_MODELS)] = None,
+    task: Annotated[Task | None, Option(help="By default, what the target suggests.")] = None,
     ignore: Ignore = None,
     categorical: Categorical = None,
-    task: Annotated[Task | None, Option(help="By default, what the target suggests.")] = None,
+    use: Use = None,
+    group: Annotated[
+        str | None,
+        Option(metavar="COL", help="Whose row it is, such as a patient's: test on new ones only."),
+    ] = None,
+    time: Annotated[
+        str | None, Option(metavar="COL", help="A date or a number: test on later rows only.")
+    ] = None,
+    time_budget: Annotated[
+        float | None, Option(min=0.1, metavar="SECONDS", help="Skip models that would overrun.")
+    ] = None,
     out: Annotated[Path, Option(metavar="FILE", help="Where to save the model.")] = Path(
         "model.lk"
     ),
+    report: Report = None,
     seed: Seed = 0,
     as_json: Json = False,
-    encoding: Encoding = "utf-8",
-    decimal: Decimal = None,
 ) -> None:
     """Compare models by cross-validation, then fit the best on all rows and save it."""
-    from likelier.cli.files import DataFile
+    from likelier.cli.columns import Choice
     from likelier.cli.fit import run
 
     run(
-        DataFile(data, encoding, decimal),
+        data,
         target,
         out,
+        Choice(ignore or (), categorical or (), use or ()),
         models=model,
-        ignore=ignore or [],
-        categorical=categorical or [],
         task=task and task.value,
+        group=group,
+        order=time,
+        time_budget=time_budget,
         seed=seed,
+        report=report,
         as_json=as_json,
     )
 
 
-@app.command()
+@app.command(epilog="Example: likelier predict model.lk new.csv --keep id --out predictions.csv")
+@reads_table
 def predict(
     model: Annotated[Path, Argument(metavar="MODEL", help="A saved model.")],
-    data: Data,
-    level: Annotated[float, Option(help="The coverage of a regression's intervals.")] = 0.9,
+    data: Any,
+    level: Annotated[
+        float, Option(metavar="P", help="The coverage of a regression's intervals.")
+    ] = 0.9,
     keep: Annotated[
         list[str] | None,
         Option(metavar="COL", help="Copy a column to the output. May be repeated."),
@@ -95,11 +115,35 @@ def predict(
     out: Annotated[
         Path | None, Option(metavar="FILE", help="By default, CSV on standard output.")
     ] = None,
-    encoding: Encoding = "utf-8",
-    decimal: Decimal = None,
 ) -> None:
     """Write a prediction for each row, with class probabilities or an interval."""
-    from likelier.cli.files import DataFile
     from likelier.cli.predict import run
 
-    run(model, DataFile(data, encoding, decimal), out, level=level, keep=keep or [])
+    run(model, data, out, level=level, keep=keep or [])
+
+
+@app.command(epilog="Example: likelier explore survey.xlsx --report survey.html")
+@reads_table
+def explore(
+    data: Any,
+    ignore: Ignore = None,
+    categorical: Categorical = None,
+    use: Use = None,
+    report: Report = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Describe a table without a target: its columns, clusters, odd rows and dependencies."""
+    from likelier.cli.columns import Choice
+    from likelier.cli.explore import run
+
+    columns = Choice(ignore or (), categorical or (), use or ())
+    run(data, columns, seed=seed, report=report, as_json=as_json)
+
+
+@app.command()
+def warm() -> None:
+    """Compile everything ahead of time, as for a container image. It takes a few minutes."""
+    from likelier.cli.warm import run
+
+    run()

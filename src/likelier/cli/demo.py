@@ -6,6 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from likelier.cli import fit, predict
+from likelier.cli.columns import Choice
 from likelier.cli.files import DataFile
 from likelier.cli.terminal import say, say_table
 
@@ -25,8 +26,8 @@ def run() -> None:
         new_file.write_text("".join([header, *new]), "utf-8")
         say()
         say(f"$ likelier fit {known_file} --target species")
-        fit.run(DataFile(known_file), "species", model_file)
+        fit.run(DataFile(known_file), "species", model_file, Choice())
         say()
         say(f"$ likelier predict {model_file} {new_file} --keep species")
-        table = predict.predictions(model_file, DataFile(new_file), 0.9, ["species"])
+        (table,) = predict.predictions(model_file, DataFile(new_file), 0.9, ["species"])
         say_table(table.to_pandas().round(3))

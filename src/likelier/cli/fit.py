@@ -2,88 +2,138 @@
 
 import json
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from likelier.assess.candidates import BASELINE
-from likelier.assess.comparison import Comparison, compare
+from likelier.assess.comparison import compare
+from likelier.assess.screening import giveaways
 from likelier.assess.tasks import choose_task
+from likelier.cli.columns import Choice
 from likelier.cli.files import DataFile, check_output
 from likelier.cli.terminal import counted, note, say, say_table
 from likelier.core.schema import level_name
 from likelier.io.model_file import save
+from likelier.report.study import Study
 
 
 def run(
     data: DataFile,
     target: str,
     out: Path,
+    columns: Choice,
     *,
     models: Sequence[str] | None = None,
-    ignore: Sequence[str] = (),
-    categorical: Sequence[str] = (),
     task: str | None = None,
+    group: str | None = None,
+    order: str | None = None,
+    time_budget: float | None = None,
     seed: int = 0,
+    report: Path | None = None,
     as_json: bool = False,
 ) -> None:
+    start = time.monotonic()
     check_output(out, data.path)
-    target = data.find(target)
-    left_out = {target, *map(data.find, ignore)}
-    features = [name for name in data.table.column_names if name not in left_out]
-    if not features:
-        raise ValueError(f"{data.path} has no column left to predict {target!r} from.")
-    kinds = dict.fromkeys(map(data.find, categorical), "category")
-    as_classes = {**kinds, target: "category"}
-    frame = data.frame([*features, target], as_classes if task == "classification" else kinds)
-    task = choose_task(task, frame[target]).name
-    if task == "classification" and frame[target].dtype.kind == "f":  # 01 and 1 may be two classes
-        frame[target] = data.frame([target], as_classes)[target].mask(frame[target].isna())
+    if report is not None:
+        check_output(report, data.path, option="--report")
+        if report.resolve() == out.resolve():
+            raise ValueError(f"--report and --out are both {out}. Choose another name for one.")
+    features = data.others([target, *columns.ignore, *([group] if group else [])])
+    target, n_rows = data.find(target), data.table.num_rows
+    y, task = _target(data, target, task, columns)
+    is_known = y.notna()
+    if not is_known.all():
+        note(f"Left out {counted(n_rows - is_known.sum(), 'row')} where {target!r} is blank.")
+    y = _labels(y[is_known]) if task == "classification" else y[is_known]
+    folds = {
+        option: data.frame([name], {name: "category"} if option == "groups" else {})[name][is_known]
+        for option, name in (
+            ("groups", group and data.find(group)),
+            ("time", order and data.find(order)),
+        )
+        if name
+    }
+    X, aside = columns.screened(data, data.frame(features, columns.kinds(data))[is_known])
+    data.release()
+    leaks = giveaways(X, y, task)
+    for name in leaks:
+        note(
+            f"Column {name!r} alone all but gives {target!r} away. If it is not known at the time "
+            "of a prediction, name it in --ignore."
+        )
 
-    is_blank = frame[target].isna()
-    if is_blank.all():
-        raise ValueError(f"The target column {target!r} is blank in every row.")
-    if is_blank.any():
-        note(f"Left out {counted(is_blank.sum(), 'row')} where {target!r} is blank.")
-    X, y = frame.loc[~is_blank, features], frame.loc[~is_blank, target]
-    y = _labels(y) if task == "classification" else y
-
-    result = compare(X, y, models=models, task=task, random_state=seed, verbose=sys.stderr.isatty())
+    result = compare(
+        X,
+        y,
+        models=models,
+        task=task,
+        time_budget=time_budget and max(time_budget - (time.monotonic() - start), 1e-3),
+        random_state=seed,
+        verbose=sys.stderr.isatty(),
+        **folds,
+    )
     save(result.best_, out)
+    study = Study(data.path.name, X, y, target, result, aside, leaks, n_rows - len(X), group, order)
+    if report is not None:
+        from likelier.report import supervised
+
+        supervised.write(study, report)
     if as_json:
-        print(json.dumps(_as_json(result, target, X, out), indent=2))
+        print(json.dumps(_as_json(study) | {"out": str(out)}, indent=2))
     else:
-        _describe(result, target, X, out)
+        _describe(study)
+        say(f"Saved {result.best_name} to {out}{f', and the report to {report}' * bool(report)}.")
+
+
+def _target(data: DataFile, name: str, task: str | None, columns: Choice) -> tuple[Any, str]:
+    as_classes = {name: "category"}
+    y = data.frame([name], as_classes if task == "classification" else columns.kinds(data))[name]
+    if y.isna().all():
+        raise ValueError(f"The target column {name!r} is blank in every row.")
+    task = choose_task(task, y).name
+    if task == "classification" and y.dtype.kind == "f":  # 01 and 1 may be two classes
+        y = data.frame([name], as_classes)[name].mask(y.isna())
+    return y, task
 
 
 def _labels(y: Any) -> Any:
     """Classes as they are written in the file; as integers where that changes no spelling."""
     if y.dtype == bool:
         return y
-    text = y.astype(object).map(level_name)
-    return text.astype("int64") if text.str.fullmatch(r"0|-?[1-9]\d{0,17}").all() else text
+    codes, values = y.factorize()
+    text = values.astype(object).map(level_name).to_series()
+    names = text.astype("int64") if text.str.fullmatch(r"0|-?[1-9]\d{0,17}").all() else text
+    return names.iloc[codes].set_axis(y.index)
 
 
-def _as_json(result: Comparison, target: str, X: Any, out: Path) -> dict[str, Any]:
+def _as_json(study: Study) -> dict[str, Any]:
+    result = study.result
+    table = result.table.reset_index().astype(object)
     return {
         "task": result.task,
-        "target": target,
-        "rows": len(X),
-        "features": list(X.columns),
+        "target": study.target,
+        "rows": len(study.X),
+        "rows_without_target": study.n_unlabelled,
+        "features": list(study.X.columns),
+        "set_aside": study.set_aside,
+        "giveaways": study.giveaways,
         "metric": result.metric,
-        "table": result.table.reset_index().to_dict("records"),
+        "table": table.where(table.notna(), None).to_dict("records"),
+        "tied": result.tied,
+        "skipped": result.skipped,
         "best": result.best_name,
-        "out": str(out),
     }
 
 
-def _describe(result: Comparison, target: str, X: Any, out: Path) -> None:
-    size = f"{counted(X.shape[1], 'column')} and {counted(len(X), 'row')}"
-    say(f"{result.task.capitalize()} of {target!r} from {size}.")
+def _describe(study: Study) -> None:
+    result, (n_rows, n_columns) = study.result, study.X.shape
+    size = f"{counted(n_columns, 'column')} and {counted(n_rows, 'row')}"
+    say(f"{result.task.capitalize()} of {study.target!r} from {size}.")
     say(f"Cross-validated {result.metric} (lower is better):")
     say()
     say_table(result.table.drop(columns=["difference", "lower", "upper"]).round({"seconds": 1}))
     say()
-    if result.table.index[0] == BASELINE or result.table.loc[BASELINE, "lower"] <= 0:
-        say("No model is clearly better than the baseline, which ignores the columns.")
-    say(f"Saved {result.best_name} to {out}.")
+    for name, reason in result.skipped.items():
+        say(f"Skipped {name}. {reason}")
+    say(result.verdict())

@@ -23,8 +23,7 @@ def run(
 ) -> None:
     check_output(out, data.path)
     is_numbered = files.format_of(out)[0] == "uai"
-    left_out = set(map(data.find, ignore))
-    names = [name for name in data.table.column_names if name not in left_out]
+    names = data.others(ignore)
     frame = data.frame(names, dict.fromkeys(map(data.find, categorical), "category"))
     known: dict[str, Any] = {
         name: [_arrow(data, text) for text in own] for name, own in arrows.items()

@@ -7,8 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from likelier.cli.options import Categorical, Data, Decimal, Ignore, Json, Seed
-from likelier.cli.options import Encoding as TableEncoding
+from likelier.cli.options import Categorical, Ignore, Json, Seed, reads_table
 from likelier.cli.terminal import note, say
 
 app = typer.Typer(
@@ -24,8 +23,9 @@ _BAR = 20
 
 
 @app.command()
+@reads_table
 def learn(
-    data: Data,
+    data: Any,
     out: Annotated[Path, Option(metavar="NET", help=_FORMATS)],
     search: Annotated[
         str, Option(metavar="NAME", help="tabu, hill-climbing, chow-liu, pc or exact.")
@@ -43,16 +43,13 @@ def learn(
     categorical: Categorical = None,
     seed: Seed = 0,
     as_json: Json = False,
-    encoding: TableEncoding = "utf-8",
-    decimal: Decimal = None,
 ) -> None:
     """Learn a Bayesian network from a table, which may have blanks."""
-    from likelier.cli.files import DataFile
     from likelier.cli.learn import run
 
     settings = {"structure": search, "criterion": criterion, "max_parents": max_parents}
     run(
-        DataFile(data, encoding, decimal),
+        data,
         out,
         settings | {"bins": bins, "random_state": seed},
         {"required": require or [], "forbidden": forbid or []},

@@ -5,7 +5,9 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def progress(description: str, total: float, show: bool) -> Iterator[Callable[[float], None]]:
+def progress(
+    description: str, total: float | None, show: bool
+) -> Iterator[Callable[[float], None]]:
     """Give a function that moves a bar on standard error forward. Any thread may call it."""
     if not show:
         yield lambda amount: None

@@ -16,8 +16,13 @@ _WIDTH, _LINE = 1.9, 0.17  # inches, of a box and of a line in it
 _ACROSS, _DOWN = 0.3, 0.55  # inches between boxes
 
 
-def draw(network: Any, marginals: Marginals, fixed: set[int], ax: Any = None) -> Any:
-    """The variables `fixed` by evidence or an intervention are shaded."""
+def draw(
+    network: Any, marginals: Marginals, fixed: set[int], ax: Any = None, resize: bool = False
+) -> Any:
+    """The variables `fixed` by evidence or an intervention are shaded.
+
+    With `resize`, the figure is given to the drawing, at the size that keeps it legible.
+    """
     names, graph = network.variables, network._graph
     if len(names) > _MAX_VARIABLES:
         raise ValueError(f"A drawing takes up to {_MAX_VARIABLES} variables, not {len(names):,}.")
@@ -31,7 +36,10 @@ def draw(network: Any, marginals: Marginals, fixed: set[int], ax: Any = None) ->
     if ax is None:
         import matplotlib.pyplot as plt
 
-        ax = plt.figure(figsize=tuple(size)).add_axes((0, 0, 1, 1))
+        ax, resize = plt.figure().add_subplot(), True
+    if resize:
+        ax.figure.set(size_inches=size, layout_engine="none")
+        ax.set_position((0, 0, 1, 1))
     ax.set(xlim=(-0.4, size[0] - 0.4), ylim=(size[1] - 0.2, -0.2))
     ax.set_axis_off()
     font = _FONT * (ax.get_window_extent().size / ax.figure.dpi / size).min()

@@ -1,126 +1,168 @@
-"""Reading and writing CSV, gzipped CSV and Parquet, as Arrow tables."""
+"""Reading CSV, workbooks and Parquet as Arrow tables, a batch at a time."""
 
-import csv
-import gzip
-import io
 import re
-import zlib
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from likelier.core.files import replacing
+from likelier.core.checks import check_choice, check_memory
+from likelier.io.rows import Grid, text_grid, workbook_grid
 
+MAX_COLUMNS = 20_000
+#: The bytes that a command may need for each cell of a table that it holds whole.
+_BYTES_PER_CELL = 80
+_CELLS_PER_BATCH, _LEAST_ROWS = 2**19, 64
 _PARQUET = (".parquet", ".pq")
-_DELIMITERS = "\t;|,"  # a comma is likeliest to be part of a value, so it loses ties
-_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
-_LAYOUT_ROWS = 200
-_ROWS_PER_CHUNK = 2**13
-_EMPTY_ROWS = b"likelier.empty_rows"
-# A spreadsheet runs a cell that starts like this. A number, or a lone sign, is no formula.
-_FORMULA = re.compile(r"\s*([=@]|[+-](?!(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\Z).)", re.DOTALL)
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
+_EMPTY_ROWS, _DELIMITER = b"empty rows", b"delimiter"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user has said of a file. None leaves it to the file to show."""
+
+    encoding: str = "utf-8"
+    sheet: str | None = None
+    skip_first: int = 0
+    skip_last: int | None = None
+    decimal: str | None = None
+    dates: str | None = None
+    blanks: tuple[str, ...] = ()
+    case: str | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("--decimal", self.decimal or ".", (".", ","))
+        check_choice("--dates", self.dates or "dmy", ("dmy", "mdy"))
+        check_choice("--case", self.case or "keep", ("merge", "keep"))
 
 
 def is_parquet(path: Path) -> bool:
-    return path.suffix.lower() in _PARQUET
+    return path.suffix.lower() in _PARQUET or path.is_dir()
 
 
-def read_table(path: Path, encoding: str = "utf-8") -> pa.Table:
-    """The table in a file. Every cell of a text file is a string, without surrounding spaces."""
-    table = _read_parquet(path) if is_parquet(path) else _read_text(path, encoding)
-    repeated = [name for name, count in Counter(table.column_names).items() if count > 1]
-    if repeated:
-        raise ValueError(f"{path} has more than one column named {repeated[0]!r}. Rename one.")
-    if not table.num_rows:
-        raise ValueError(f"{path} has no rows of data.")
-    return table
+def read_table(path: Path, reading: Reading) -> pa.Table:
+    """A whole table, unless its size or its first batch shows that it would not fit in memory."""
+    batches: list[pa.Table] = []
+    n_cells = 0
+    for table in read_batches(path, reading):
+        n_cells += table.num_rows * table.num_columns
+        expected = n_cells if batches else _expected_cells(path, table)
+        check_memory(
+            _BYTES_PER_CELL * expected,
+            f"{path}, with about {expected:,.0f} cells,",
+            "Use a sample of its rows, or a larger machine.",
+        )
+        batches.append(table)
+    return pa.concat_tables(batches).replace_schema_metadata(batches[-1].schema.metadata)
 
 
-def write_table(table: pa.Table, path: Path) -> None:
-    """Write a table in the format that the file's name asks for, whole or not at all."""
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".json", ".feather", ".zip"):
-        raise ValueError(f"Cannot write {path}: the formats are .csv, .tsv, .gz and .parquet.")
-    with replacing(path) as stream:
-        if is_parquet(path):
-            from pyarrow import parquet
-
-            parquet.write_table(table, stream)
-        elif path.suffix.lower() == ".gz":
-            with gzip.GzipFile("", "wb", fileobj=stream) as compressed:
-                write_csv(table, compressed)
-        else:
-            write_csv(table, stream, "\t" if path.suffix.lower() == ".tsv" else ",")
-
-
-def write_csv(table: pa.Table, stream: BinaryIO | gzip.GzipFile, delimiter: str = ",") -> None:
-    """Write UTF-8 CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-
-    def write(rows: Any) -> None:
-        text = io.StringIO()
-        csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows(rows)
-        stream.write(text.getvalue().encode())
-
-    write([map(_inert, table.column_names)])
-    for batch in table.to_batches(2**14):
-        write(zip(*(map(_inert, column.to_pylist()) for column in batch.columns), strict=True))
-
-
-def _inert(cell: Any) -> Any:
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
-
-
-def _read_parquet(path: Path) -> pa.Table:
-    from pyarrow import parquet
-
-    with path.open("rb") as stream:
-        try:
-            table = parquet.ParquetFile(stream).read()
-        except (pa.ArrowException, OSError) as error:
-            raise ValueError(f"{path} is damaged or is not a Parquet file: {error}") from None
-    # pandas stores the row labels that filtering leaves behind. They are not data.
-    return table.select(
-        [k for k, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
-    )
-
-
-def _read_text(path: Path, encoding: str) -> pa.Table:
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+def read_batches(path: Path, reading: Reading) -> Iterator[pa.Table]:
+    """One or more tables. But for Parquet, every cell is a string without surrounding spaces."""
     try:
-        with opener(path, "rt", encoding=encoding) as stream:
-            text = stream.read().removeprefix("\ufeff")
-    except UnicodeError:
-        raise ValueError(
-            f"{path} is not {encoding} text. Give its --encoding (such as cp1252 or utf-16), "
-            "or save it as CSV UTF-8."
-        ) from None
-    except LookupError:
-        raise ValueError(f"--encoding {encoding!r} is not the name of a text encoding.") from None
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise ValueError(f"{path} is damaged or is not a gzip file: {error}.") from None
-    try:
-        return _without_totals(_parse(text))
-    except (ValueError, csv.Error) as error:
+        batches = _parquet_batches(path) if is_parquet(path) else _text_batches(path, reading)
+        held, to_skip, n_last = None, reading.skip_first, reading.skip_last or 0
+        for table in batches:
+            table, to_skip = table.slice(to_skip), max(to_skip - table.num_rows, 0)
+            if held is not None and table.num_rows > n_last + 2 and held.num_rows:
+                yield held
+            elif held is not None:
+                table = pa.concat_tables([held, table]).replace_schema_metadata(
+                    table.schema.metadata
+                )
+            held = table
+        if held is None or held.num_rows <= n_last:
+            raise ValueError("it has no rows of data")
+        if reading.skip_last is None and not is_parquet(path):
+            _refuse_totals(held)
+        yield held.slice(0, held.num_rows - n_last)
+    except ValueError as error:
         raise ValueError(f"{path} cannot be read as a table: {error}.") from None
 
 
-def _parse(text: str) -> pa.Table:
-    delimiter, header, header_line = _layout(text[: 2**20])
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-    width, n_empty, line = len(header), 0, 0
+def empty_rows(table: pa.Table) -> int:
+    """How many rows without any cell have been skipped between others, up to this batch's end."""
+    return int((table.schema.metadata or {}).get(_EMPTY_ROWS, 0))
+
+
+def has_semicolons(table: pa.Table) -> bool:
+    return (table.schema.metadata or {}).get(_DELIMITER) == b";"
+
+
+def parquet_files(path: Path) -> list[Path]:
+    """The file itself, or those in a folder."""
+    if not path.is_dir():
+        return [path]
+    files = sorted(
+        each for each in path.rglob("*") if each.suffix.lower() in _PARQUET and each.is_file()
+    )
+    if not files:
+        raise ValueError("it is a folder without Parquet files")
+    return files
+
+
+def _expected_cells(path: Path, first: pa.Table) -> float:
+    """From the bytes of a cell. A compressed file is underestimated, and caught as it is read."""
+    if is_parquet(path):
+        from pyarrow import parquet
+
+        return (
+            sum(parquet.read_metadata(p).num_rows for p in parquet_files(path)) * first.num_columns
+        )
+    n_cells = first.num_rows * first.num_columns
+    return max(path.stat().st_size / max(first.nbytes / n_cells - 3, 2), n_cells)
+
+
+def _parquet_batches(path: Path) -> Iterator[pa.Table]:
+    from pyarrow import parquet
+
+    schema = None
+    for file in parquet_files(path):
+        with file.open("rb") as stream:
+            try:
+                source = parquet.ParquetFile(stream)
+                # pandas stores the row labels that filtering leaves behind. They are not data.
+                names = [n for n in source.schema_arrow.names if not n.startswith("__index_level_")]
+                _check_names(names)
+                for batch in source.iter_batches(_rows_per_batch(len(names)), columns=names):
+                    table = pa.Table.from_batches([batch])
+                    schema = schema or table.schema
+                    if set(names) != set(schema.names):
+                        raise ValueError(f"{file.name} has other columns than the files before it")
+                    yield table.select(schema.names).cast(schema)
+            except (pa.ArrowException, OSError) as error:
+                raise ValueError(f"{file.name} is damaged or is not Parquet ({error})") from None
+
+
+def _text_batches(path: Path, reading: Reading) -> Iterator[pa.Table]:
+    if path.suffix.lower() in _WORKBOOKS:
+        source = workbook_grid(path, reading.sheet, reading.decimal or ".")
+    elif reading.sheet is not None:
+        raise ValueError("it is not a workbook, so it has no --sheet")
+    else:
+        source = text_grid(path, reading.encoding)
+    with source as grid:
+        if not grid.header:
+            raise ValueError("it is empty")
+        yield from _in_batches(grid)
+
+
+def _in_batches(grid: Grid) -> Iterator[pa.Table]:
+    width, n_empty = len(grid.header), 0
+    names = [name or f"(column {k + 1})" for k, name in enumerate(grid.header)]
+    _check_names(names)
 
     def rows() -> Iterator[list[str]]:
-        nonlocal n_empty, line
-        pending, has_started = 0, False
-        for row in reader:
-            first, line = line + 1, reader.line_num
-            if line <= header_line:
-                continue
+        nonlocal n_empty
+        pending, has_started, before = 0, False, grid.line
+        for line, row in grid.rows:
+            first, before = before + 1, line
             if not (row and row[0].strip()) and not "".join(row).strip():
                 pending += has_started
                 continue
@@ -130,58 +172,41 @@ def _parse(text: str) -> pa.Table:
             yield row
 
     # Arrow holds text in a tenth of the memory that Python's strings take.
-    cells, chunks = chain.from_iterable(rows()), []
-    try:
-        while chunk := list(islice(cells, width * _ROWS_PER_CHUNK)):
-            chunks.append(pc.utf8_trim_whitespace(pa.array(chunk, pa.string())))
-    except csv.Error as error:
-        raise ValueError(
-            f"the row at line {line + 1} has an unclosed or stray quote ({error})"
-        ) from None
-
-    columns = [
-        pa.chunked_array([c.take(np.arange(k, len(c), width)) for c in chunks], pa.string())
-        for k in range(width)
-    ]
-    # A column with no name and no cells is a spreadsheet's margin.
-    kept = [k for k in range(width) if header[k] or pc.any(pc.not_equal(columns[k], "")).as_py()]
-    names = [header[k] or f"(column {k + 1})" for k in kept]
-    return pa.table([columns[k] for k in kept], names, metadata={_EMPTY_ROWS: str(n_empty)})
-
-
-def _without_totals(table: pa.Table) -> pa.Table:
-    for column in table.columns[:2] if table.num_rows > 2 else ():
-        last = column[-1].as_py()
-        if _TOTAL.fullmatch(last) and pc.index(column, last).as_py() == len(column) - 1:
-            raise ValueError(f"its last row, {last!r}, looks like totals and not data. Delete it")
-    return table
-
-
-def empty_rows(table: pa.Table) -> int:
-    """How many rows without any cell were skipped between the rows of a text file."""
-    return int((table.schema.metadata or {}).get(_EMPTY_ROWS, 0))
-
-
-def _layout(start: str) -> tuple[str, list[str], int]:
-    """The delimiter, the header's cells, and the number of lines up to the header's end."""
-    layouts = []
-    for delimiter in _DELIMITERS:
-        reader = csv.reader(io.StringIO(start), delimiter=delimiter, skipinitialspace=True)
-        rows = [
-            (row, reader.line_num) for row in islice(reader, _LAYOUT_ROWS) if "".join(row).strip()
+    cells, kept = chain.from_iterable(rows()), None
+    while chunk := list(islice(cells, width * _rows_per_batch(width))):
+        flat = pc.utf8_trim_whitespace(pa.array(chunk, pa.string()))
+        columns = [flat.take(np.arange(k, len(flat), width)) for k in range(width)]
+        # A column with no name and no cells is a spreadsheet's margin.
+        kept = kept or [
+            k
+            for k in range(width)
+            if grid.header[k] or pc.any(pc.not_equal(columns[k], "")).as_py()
         ]
-        if not rows:
-            continue
-        width, count = Counter(len(row) for row, _ in rows).most_common(1)[0]
-        # Titles above the header fill one cell, or fewer than half of them.
-        least = 1 if width == 1 else max(2, max(sum(map(bool, row)) for row, _ in rows) / 2)
-        # pandas leaves the first name blank.
-        headers = (
-            r for r in rows if sum(map(bool, r[0])) + (len(r[0]) == 2 and not r[0][0]) >= least
-        )
-        header, line = next(headers, rows[0])
-        is_split = width > 1 and len(header) > 1
-        layouts.append(((is_split, count), (delimiter, [name.strip() for name in header], line)))
-    if not layouts:
-        raise ValueError("it is empty")
-    return max(layouts, key=lambda layout: layout[0])[1]
+        metadata = {_EMPTY_ROWS: str(n_empty), _DELIMITER: grid.delimiter}
+        yield pa.table([columns[k] for k in kept], [names[k] for k in kept], metadata=metadata)
+
+
+def _rows_per_batch(width: int) -> int:
+    return max(_CELLS_PER_BATCH // max(width, 8), _LEAST_ROWS)
+
+
+def _check_names(names: list[str]) -> None:
+    if len(names) > MAX_COLUMNS:
+        raise ValueError(f"it has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}")
+    for name, count in Counter(names).most_common(1):
+        if count > 1:
+            raise ValueError(f"it has more than one column named {name!r}. Rename one")
+
+
+def _refuse_totals(table: pa.Table) -> None:
+    for name, column in zip(table.column_names[:2], table.columns, strict=False):
+        last = column[-1].as_py()
+        if (
+            len(column) > 2
+            and _TOTAL.fullmatch(last)
+            and pc.index(column, last).as_py() == len(column) - 1
+        ):
+            raise ValueError(
+                f"its last row, where {name!r} is {last!r}, looks like totals. "
+                "Give --skip-last 1 to leave it out, or --skip-last 0 if it is data"
+            )

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from likelier.core.base import Density, Estimator
 from likelier.core.inputs import as_data, as_table, dense_only
-from likelier.core.schema import as_frame
+from likelier.core.schema import Column, as_frame, level_name
 from likelier.core.targets import read_weights
 from likelier.core.threads import using
 from likelier.core.types import Matrix, Table, Vector
@@ -57,6 +57,18 @@ class Learner(Estimator):
         for line, series, states in zip(codes, frame.iter_columns(), network._states, strict=False):
             line[:] = read_codes(series, states, is_strict=False)
         return frame, codes.T
+
+    def _columns(self) -> list[Column]:
+        """What the states say of the columns that they came from."""
+        found = []
+        for name, states in zip(self.feature_names_in_, self.network_._states, strict=False):
+            if states.bins:
+                found.append(Column(name, "time" if states.bins.is_time else "number"))
+            elif all(type(state) is bool for state in states):
+                found.append(Column(name, "boolean"))
+            else:
+                found.append(Column(name, "category", tuple(map(level_name, states))))
+        return found
 
     def _random(self) -> np.random.Generator:
         """Without a seed, a fit is still the same every time."""
