@@ -82,7 +82,7 @@ def own_copy(X: Data, given: Table) -> Data:
     """Validated rows that a model can keep: they share no memory with the table it was `given`."""
     if sparse.issparse(X):
         return sparse.csr_array(X, copy=True)
-    if X.flags.owndata and X is not given and type(given) is np.ndarray:
+    if X.dtype == object or (X.flags.owndata and X is not given and type(given) is np.ndarray):
         return X
     copy = np.empty(X.shape)
     parallel_map(lambda part: np.copyto(copy[part], X[part]), tasks(len(X), X.shape[1]))

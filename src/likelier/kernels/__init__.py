@@ -9,6 +9,21 @@ array([[2.   , 0.271],
 """
 
 from likelier.kernels.base import Kernel, Product, Scaled, Sum
-from likelier.kernels.vector import RBF, Linear, Polynomial, Sigmoid
+from likelier.kernels.strings import Mismatch, Spectrum, Subsequence
+from likelier.kernels.vector import RBF, Cosine, Laplacian, Linear, Polynomial, Sigmoid
 
-__all__ = ["RBF", "Kernel", "Linear", "Polynomial", "Product", "Scaled", "Sigmoid", "Sum"]
+__all__ = [
+    "RBF",
+    "Cosine",
+    "Kernel",
+    "Laplacian",
+    "Linear",
+    "Mismatch",
+    "Polynomial",
+    "Product",
+    "Scaled",
+    "Sigmoid",
+    "Spectrum",
+    "Subsequence",
+    "Sum",
+]

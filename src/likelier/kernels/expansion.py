@@ -1,25 +1,48 @@
 """Weighted sums of kernel functions: what a fitted kernel machine predicts with."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from likelier.core.threads import blocks
+from likelier.core.inputs import as_dense
+from likelier.core.threads import blocks, parallel_map
 from likelier.core.types import Data, Matrix
-from likelier.kernels.base import Kernel
-from likelier.kernels.gram import BLOCK_CELLS
+from likelier.kernels.base import Kernel, Measure
+from likelier.kernels.specification import is_thread_safe
 from likelier.kernels.vector import TiledKernel
 from likelier.pairwise import reducers
 from likelier.pairwise.source import prepare_like, runs, take
 
+#: The most cells in a block that is computed only to be multiplied.
+BLOCK_CELLS = 2**18
 _MAX_QUERY_CELLS = 2**22
+_MAX_FUSED_OUTPUTS = 12  # with more dense ones, BLAS on a block of values is quicker
+
+
+class Blocks:
+    """A kernel's values against fixed rows, handed out a block of rows at a time."""
+
+    def __init__(self, kernel: Kernel, centres: Data) -> None:
+        self._measure: Measure = kernel.against(centres)
+        self._size = max(BLOCK_CELLS // max(centres.shape[0], 128), 64)
+        self._at_once = None if is_thread_safe(kernel) else 1
+
+    def fill(self, out: Matrix, X: Data, reduce: Callable[[Matrix], Matrix]) -> Matrix:
+        """Set the rows of `out` to `reduce` of the values at those of `X`, on all threads."""
+
+        def run(part: slice) -> None:
+            out[part] = reduce(self._measure(X[part]))
+
+        parallel_map(run, blocks(len(out), self._size), self._at_once)
+        return out
 
 
 class Expansion:
     """The function `X -> kernel(X, centres) @ weights`, in float64, without that Gram matrix.
 
-    `weights` is a CSR matrix with a row for each centre and a column for each output.
+    `weights` is a dense or CSR matrix with a row for each centre and a column for each output.
     """
 
     def __init__(self, kernel: Kernel, centres: Data, weights: Any) -> None:
@@ -27,34 +50,37 @@ class Expansion:
             raise ValueError(
                 f"There are {centres.shape[0]} centres and {weights.shape[0]} weights."
             )
-        self._kernel, self._centres, self._weights = kernel, centres, weights
-        if isinstance(kernel, TiledKernel) and centres.shape[0]:
-            self._source, self._profile = kernel.tiles(centres)
-            index = np.arange(centres.shape[0])
-            self._runs = [
-                (take(self._source, index[run], np.float64), weights[run])
-                for run in runs(self._source, len(index))
-            ]
+        self._centres, self._weights, self._blocks = centres, weights, None
+        if not centres.shape[0]:
+            return
+        is_narrow = sparse.issparse(weights) or weights.shape[1] <= _MAX_FUSED_OUTPUTS
+        if not (isinstance(kernel, TiledKernel) and is_narrow):
+            self._blocks = Blocks(kernel, centres)
+            return
+        self._source, self._profile = kernel.tiles(centres)
+        index = np.arange(centres.shape[0])
+        weights = as_dense(weights)[:, 0] if weights.shape[1] == 1 else sparse.csr_array(weights)
+        self._runs = [
+            (take(self._source, index[run], np.float64), weights[run])
+            for run in runs(self._source, len(index))
+        ]
 
     def __call__(self, X: Data) -> Matrix:
         out = np.zeros((X.shape[0], self._weights.shape[1]))
-        if not self._centres.shape[0]:
+        if not (self._centres.shape[0] and out.size):
             return out
-        if X.shape[1] != self._centres.shape[1]:
+        if X.shape[1:] != self._centres.shape[1:]:
             raise ValueError(f"X has {X.shape[1]} columns, not {self._centres.shape[1]}.")
-        if not isinstance(self._kernel, TiledKernel):
-            for part in blocks(len(out), max(BLOCK_CELLS // self._centres.shape[0], 64)):
-                out[part] = self._kernel.matrix(X[part], self._centres) @ self._weights
-            return out
+        if self._blocks is not None:
+            return self._blocks.fill(out, X, lambda values: values @ self._weights)
 
         stays_sparse = sparse.issparse(X) and sparse.issparse(self._centres)
         for part in blocks(len(out), len(out) if stays_sparse else _MAX_QUERY_CELLS // X.shape[1]):
             source = prepare_like(X[part], self._source)
             index = np.arange(len(source.norms))
             for rows, weights in self._runs:
-                if weights.shape[1] == 1:
-                    column = weights.toarray()[:, 0]
-                    out[part, 0] += reducers.product(rows, source, index, self._profile, column)
+                if weights.ndim == 1:
+                    out[part, 0] += reducers.product(rows, source, index, self._profile, weights)
                 else:
                     out[part] += reducers.products(rows, source, index, self._profile, weights)
         return out

@@ -11,12 +11,11 @@ from likelier.core.origin import centred, typical_row
 from likelier.core.threads import blocks, checkpoint
 from likelier.core.types import Data, Index, Matrix, Precision, Vector
 from likelier.kernels.base import Kernel
+from likelier.kernels.expansion import BLOCK_CELLS, Blocks
 from likelier.pairwise import reducers
 from likelier.pairwise.source import Source, prepare, runs, take
 from likelier.pairwise.tile import GAUSSIAN, POWER, Profile
 
-#: The most cells in a block that is computed only to be multiplied.
-BLOCK_CELLS = 2**18
 UNIT_ROUNDING = {np.float32: 2.0**-24, np.float64: 2.0**-53}
 _FLOAT32_RANGE = 1e15
 
@@ -116,13 +115,27 @@ class GeneralGram(Gram):
 
     def __init__(self, kernel: Kernel, X: Data) -> None:
         self._kernel, self._X = kernel, X
-        parts = (X[part] for part in blocks(X.shape[0], 128))
-        self.diagonal = np.concatenate([kernel.matrix(P, P).diagonal().copy() for P in parts])
+        self.diagonal = kernel.diagonal(X)
 
     def block(self, rows: Index, columns: Index, dtype: Precision = np.float64) -> Matrix:
         if self.stored is not None:
             return self.stored[np.ix_(rows, columns)]
         return self._kernel.matrix(self._X[rows], self._X[columns])
+
+    def write(self, rows: Index, columns: Index, out: Matrix) -> None:
+        Blocks(self._kernel, self._X[columns]).fill(out, self._X[rows], np.asarray)
+
+    def product(self, rows: Index, columns: Index, weights: Vector, dtype: Precision) -> Vector:
+        if self.stored is not None or not (len(rows) and len(columns)):
+            return super().product(rows, columns, weights, dtype)
+        values = Blocks(self._kernel, self._X[columns])
+        return values.fill(np.empty(len(rows)), self._X[rows], lambda block: block @ weights)
+
+    def store(self, dtype: Precision) -> None:
+        if self._kernel.takes_text:  # given the same strings twice, it compares each pair once
+            self.stored = np.ascontiguousarray(self._kernel.matrix(self._X, self._X), np.float64)
+        else:
+            super().store(dtype)
 
 
 class TiledGram(Gram):

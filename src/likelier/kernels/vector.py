@@ -7,17 +7,21 @@ import numpy as np
 from scipy import sparse
 
 from likelier.core.checks import check_choice, check_integer, check_number
+from likelier.core.inputs import as_dense
 from likelier.core.moments import moments
 from likelier.core.origin import typical_row
+from likelier.core.threads import blocks
 from likelier.core.types import Data, Matrix, Vector
-from likelier.kernels.base import Kernel
+from likelier.kernels.base import Kernel, Measure
 from likelier.pairwise import reducers
+from likelier.pairwise.distances import directions, squared_distances
 from likelier.pairwise.source import Source, prepare, prepare_like, take
 from likelier.pairwise.tile import GAUSSIAN, GAUSSIAN_DIRECT, POWER, Profile
 
 # The largest gamma * |x|² at which |x|² + |y|² - 2<x, y> leaves an RBF value eleven digits.
 _MAX_EXPANDED_EXPONENT = 1e5
 _MAX_SQUARED_NORM = 1e300
+_DENSE_CELLS = 2**22
 
 
 class TiledKernel(Kernel):
@@ -30,10 +34,17 @@ class TiledKernel(Kernel):
     def matrix(self, X: Data, Y: Data) -> Matrix:
         if sparse.issparse(X) and not sparse.issparse(Y):
             return self.matrix(Y, X).T  # the other side is converted to the form of Y
-        right, profile = self.tiles(Y)
-        left = right if X is Y else prepare_like(X, right)
-        rows, columns = take(left, np.arange(X.shape[0]), np.float64), np.arange(Y.shape[0])
-        return reducers.matrix(rows, right, columns, profile, X is Y)[:, : len(columns)]
+        return self.against(Y)(X)
+
+    def against(self, Y: Data) -> Measure:
+        (right, profile), columns = self.tiles(Y), np.arange(Y.shape[0])
+
+        def measure(X: Data) -> Matrix:
+            left = right if X is Y else prepare_like(X, right)
+            rows = take(left, np.arange(X.shape[0]), np.float64)
+            return reducers.matrix(rows, right, columns, profile, X is Y)[:, : len(columns)]
+
+        return measure
 
 
 class Linear(TiledKernel):
@@ -49,6 +60,10 @@ class Linear(TiledKernel):
 
     def tiles(self, X: Data, spare_bytes: float = np.inf) -> tuple[Source, Profile]:
         return prepare(X, None, spare_bytes), Profile(POWER, 1.0)
+
+    def squared_distances_to(self, Y: Data) -> Measure:
+        parts = blocks(Y.shape[0], _DENSE_CELLS // Y.shape[1])
+        return lambda X: np.hstack([squared_distances(X, as_dense(Y[part])) for part in parts])
 
 
 class Polynomial(TiledKernel):
@@ -113,6 +128,67 @@ class RBF(TiledKernel):
         if reach < _MAX_SQUARED_NORM and gamma * reach <= _MAX_EXPANDED_EXPONENT:
             return source, Profile(GAUSSIAN, gamma)
         return prepare(X, None, spare_bytes), Profile(GAUSSIAN_DIRECT, gamma)
+
+    def diagonal(self, X: Data) -> Vector:
+        return np.ones(X.shape[0])
+
+    def squared_distances_to(self, Y: Data) -> Measure:
+        euclidean = Linear().squared_distances_to(Y)
+        return lambda X: self.in_feature_space(euclidean(X))
+
+    def in_feature_space(self, squares: Matrix) -> Matrix:
+        """Squared distances between the features of rows, from those between the rows."""
+        return -2 * np.expm1(-float(self.gamma) * squares)
+
+
+class Laplacian(Kernel):
+    r"""A rougher relative of `RBF`. Sparse rows are made dense.
+
+    .. math:: k(x, y) = \exp(-\gamma \|x - y\|_1)
+
+    Parameters
+    ----------
+    gamma : float, "scale" or "auto", default="scale"
+        "scale" is 1 / (the sum of the columns' standard deviations), and "auto" is 1 / columns.
+
+    Examples
+    --------
+    >>> Laplacian(gamma=np.log(2))([[0.0, 0.0]], [[1.0, 2.0]])
+    array([[0.125]])
+    """
+
+    def __init__(self, gamma: float | str = "scale") -> None:
+        self.gamma = gamma
+
+    def fitted(self, X: Data, weights: Vector) -> Self:
+        gamma = _gamma(self.gamma, X, weights, pooled=False)
+        if self.gamma == "scale":
+            gamma = 1 / (float(np.sqrt(moments(X, weights).variance).sum()) or 1.0)
+        return type(self)(gamma)
+
+    def matrix(self, X: Data, Y: Data) -> Matrix:
+        from scipy.spatial.distance import cdist
+
+        values = cdist(as_dense(X), as_dense(Y), "cityblock")
+        values *= -float(self.gamma)
+        return np.exp(values, out=values)
+
+
+class Cosine(Kernel):
+    """The cosine of the angle between two rows. It is 0 for a row of zeros.
+
+    Examples
+    --------
+    >>> Cosine()([[3.0, 4.0]], [[2.0, 0.0]])
+    array([[0.6]])
+    """
+
+    def matrix(self, X: Data, Y: Data) -> Matrix:
+        return self.against(Y)(X)
+
+    def against(self, Y: Data) -> Measure:
+        measure = Linear().against(directions(Y, False))
+        return lambda X: measure(directions(X, True))
 
 
 class Sigmoid(Kernel):

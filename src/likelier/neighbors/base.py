@@ -6,19 +6,23 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from likelier.core.base import Estimator, derived
+from likelier.core.base import derived
 from likelier.core.checks import check_choice, check_integer
 from likelier.core.inputs import as_graph, own_copy
 from likelier.core.threads import using
 from likelier.core.types import Data, Index, Matrix, Table
+from likelier.kernels.base import Kernel
+from likelier.kernels.estimator import KernelEstimator
 from likelier.neighbors.metrics import effective_metric, resolve
 from likelier.neighbors.search import ALGORITHMS, Search
 
 GRAPH_MODES = ("connectivity", "distance")
 
 
-class Neighbors(Estimator):
+class Neighbors(KernelEstimator):
     """The queries for the k nearest rows. With `X=None`, a fitted row is not its own neighbour."""
+
+    _kernel_names = "metric", "effective_metric_"
 
     n_neighbors: int
     algorithm: str
@@ -30,9 +34,7 @@ class Neighbors(Estimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        is_precomputed = self.metric == "precomputed"
-        tags.input_tags.sparse = not is_precomputed
-        tags.input_tags.pairwise = tags.input_tags.positive_only = is_precomputed
+        tags.input_tags.positive_only = tags.input_tags.pairwise
         return tags
 
     def kneighbors(
@@ -61,6 +63,8 @@ class Neighbors(Estimator):
             self.metric, self.p, self.metric_params
         )
         X = self._checked(self._fit_features(given))
+        if isinstance(self.metric, Kernel):
+            self.effective_metric_ = self._fitted_kernel(self.metric, X)
         if self.metric == "precomputed" and X.shape[0] != X.shape[1]:
             raise ValueError(f"Precomputed distances must be a square matrix, not {X.shape}.")
         self.rows_, self.n_samples_fit_ = own_copy(X, given), X.shape[0]

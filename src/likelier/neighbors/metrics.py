@@ -10,7 +10,8 @@ from scipy import sparse
 from likelier.core.checks import check_choice, check_number
 from likelier.core.inputs import as_dense
 from likelier.core.types import Array, Data, Matrix
-from likelier.pairwise.distances import squared_norms
+from likelier.kernels import RBF, Kernel, Linear
+from likelier.pairwise.distances import directions
 
 #: The p of the norms that have names.
 NORMS = {
@@ -52,6 +53,8 @@ def effective_metric(metric: Any, p: Any, parameters: Any) -> tuple[Any, dict[st
     parameters = dict(parameters or {})
     if p is not None or metric == "minkowski":
         check_number("p", parameters.get("p", p), above=0, infinite=True)
+    if isinstance(metric, Kernel) and parameters:
+        raise ValueError("metric_params has no effect on a kernel. Set them on the kernel.")
     if callable(metric):
         return metric, parameters
     check_choice("metric", metric, ["minkowski", *NORMS, *_EMBEDDED, "precomputed", *_PAIRWISE])
@@ -69,8 +72,16 @@ def effective_metric(metric: Any, p: Any, parameters: Any) -> tuple[Any, dict[st
     return (name, {}) if name else (metric, {"p": p, "w": weights})
 
 
-def resolve(metric: Any, parameters: dict[str, Any]) -> Norm | Pairwise:
+def resolve(metric: Any, parameters: dict[str, Any]) -> Norm | Kernel | Pairwise:
     """How to compute an effective metric."""
+    if isinstance(metric, Kernel):
+        return (
+            Norm(2.0)
+            if type(metric) is Linear
+            else _of_rbf(metric)
+            if type(metric) is RBF
+            else metric
+        )
     if metric in NORMS:
         return Norm(NORMS[metric])
     if metric in _EMBEDDED:
@@ -81,6 +92,16 @@ def resolve(metric: Any, parameters: dict[str, Any]) -> Norm | Pairwise:
         p, weights = float(parameters["p"]), parameters["w"]
         return Norm(p) if weights is None else Norm(p, partial(_weighted, weights, p))
     return partial(_by_scipy, metric, parameters)
+
+
+def _of_rbf(kernel: RBF) -> Norm:
+    """Its distance grows with the Euclidean one, which still ranks rows where it rounds to √2."""
+
+    def inward(distance: float) -> float:
+        share, gamma = min(distance, 2.0) ** 2 / 2 * (1 + 2.0**-48), float(kernel.gamma)
+        return np.sqrt(-np.log1p(-share) / gamma) if share < 1 and gamma else np.inf
+
+    return Norm(2.0, _same, lambda gaps: np.sqrt(kernel.in_feature_space(gaps**2)), inward)
 
 
 def _by_scipy(metric: Any, parameters: dict[str, Any], queries: Data, rows: Matrix) -> Matrix:
@@ -101,29 +122,6 @@ def _weighted(weights: Any, p: float, X: Data, is_query: bool) -> Data:
     return (sparse.csr_array(X) * factors).tocsr() if sparse.issparse(X) else X * factors
 
 
-def _directions(X: Data, is_query: bool) -> Data:
-    """Rows of length 1. A row of zeros gets an axis of its own, at right angles to all others.
-
-    Dividing by the largest entry first makes rows in the same proportions exactly equal.
-    """
-    if sparse.issparse(X):
-        X = sparse.csr_array(X, copy=True)
-        for measure in (
-            lambda X: abs(X).max(axis=1).toarray(),
-            lambda X: np.sqrt(squared_norms(X)),
-        ):
-            lengths = measure(X).ravel()
-            X.data /= np.repeat(np.where(lengths > 0, lengths, 1.0), np.diff(X.indptr))
-        spare = sparse.csr_array(np.outer(lengths == 0, [not is_query, is_query]))
-        return sparse.hstack([X, spare], "csr")
-    out, peaks = np.empty((len(X), X.shape[1] + 2)), np.maximum(X.max(axis=1), -X.min(axis=1))
-    rows = np.divide(X, np.where(peaks > 0, peaks, 1.0)[:, None], out=out[:, :-2])
-    lengths = np.sqrt(squared_norms(rows))
-    rows /= np.where(lengths > 0, lengths, 1.0)[:, None]
-    out[:, -2:] = np.outer(lengths == 0, [not is_query, is_query])
-    return out
-
-
 def _cosine(chords: Array) -> Array:
     distances = chords**2 / 2
     return np.where(np.abs(distances - 1) < _RIGHT_ANGLE, 1.0, distances)
@@ -142,7 +140,7 @@ def _on_sphere(X: Data, is_query: bool) -> Matrix:
 _EMBEDDED = {
     "sqeuclidean": Norm(2.0, _same, np.square, np.sqrt),
     # Half the squared chord is 1 - cos, without the cancellation at small angles.
-    "cosine": Norm(2.0, _directions, _cosine, lambda gap: np.sqrt(2 * gap + 2 * _RIGHT_ANGLE)),
+    "cosine": Norm(2.0, directions, _cosine, lambda gap: np.sqrt(2 * gap + 2 * _RIGHT_ANGLE)),
     "haversine": Norm(
         2.0,
         _on_sphere,

@@ -10,6 +10,7 @@ from likelier.core.checks import check_memory
 from likelier.core.inputs import as_dense
 from likelier.core.threads import parallel_map, tasks
 from likelier.core.types import Data, Index, Matrix
+from likelier.kernels.base import Kernel
 from likelier.neighbors.found import Searcher, nearest_found, pairs_found
 from likelier.neighbors.metrics import Norm, Pairwise
 from likelier.neighbors.scan_search import MatrixSearch, SparseSearch
@@ -31,12 +32,17 @@ _FIRST_ROOM = 2**16
 class Search:
     """An index of the rows of `X` under a metric."""
 
-    def __init__(self, X: Data, metric: Norm | Pairwise, algorithm: str = "auto") -> None:
+    def __init__(self, X: Data, metric: Norm | Kernel | Pairwise, algorithm: str = "auto") -> None:
         self._n_rows = X.shape[0]
         self._searcher: Searcher
         if isinstance(metric, Norm):
             self._norm = metric
             self._searcher = _choose(metric.embed(X, False), metric.p, algorithm)
+        elif isinstance(metric, Kernel):
+            self._norm, squares = Norm(np.nan), metric.squared_distances_to(X)
+            self._searcher = MatrixSearch(
+                lambda queries: np.sqrt(squares(queries)), self._n_rows, 10.0 * self._n_rows
+            )
         else:
             self._norm, rows = Norm(np.nan), as_dense(X)
             self._searcher = MatrixSearch(

@@ -26,8 +26,9 @@ class NearestNeighbors(Neighbors):
         "auto" tries a tree on a sample of the rows. All give the same answer.
     leaf_size : int, default=30
         No effect: a leaf is as wide as the processor's vector unit.
-    metric : str or callable, default="minkowski"
+    metric : str, callable or Kernel, default="minkowski"
         Also "euclidean", "manhattan", "chebyshev", "cosine", "haversine", "precomputed" and more.
+        A kernel stands for its `distance`. With a string kernel, `X` is a list of strings.
     p : float, default=2
         The power of the Minkowski distance.
     metric_params : dict, default=None

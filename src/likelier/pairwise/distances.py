@@ -42,3 +42,26 @@ def squared_norms(X: Data) -> Vector:
     if not sparse.issparse(X):
         return np.einsum("ij,ij->i", X, X)
     return np.add.reduceat(np.append(X.data**2, 0), X.indptr[:-1]) * (np.diff(X.indptr) > 0)
+
+
+def directions(X: Data, is_query: bool) -> Data:
+    """Rows of length 1. A row of zeros gets an axis of its own, at right angles to all others.
+
+    Dividing by the largest entry first makes rows in the same proportions exactly equal.
+    """
+    if sparse.issparse(X):
+        X = sparse.csr_array(X, copy=True)
+        for measure in (
+            lambda X: abs(X).max(axis=1).toarray(),
+            lambda X: np.sqrt(squared_norms(X)),
+        ):
+            lengths = measure(X).ravel()
+            X.data /= np.repeat(np.where(lengths > 0, lengths, 1.0), np.diff(X.indptr))
+        spare = sparse.csr_array(np.outer(lengths == 0, [not is_query, is_query]))
+        return sparse.hstack([X, spare], "csr")
+    out, peaks = np.empty((len(X), X.shape[1] + 2)), np.maximum(X.max(axis=1), -X.min(axis=1))
+    rows = np.divide(X, np.where(peaks > 0, peaks, 1.0)[:, None], out=out[:, :-2])
+    lengths = np.sqrt(squared_norms(rows))
+    rows /= np.where(lengths > 0, lengths, 1.0)[:, None]
+    out[:, -2:] = np.outer(lengths == 0, [not is_query, is_query])
+    return out

@@ -44,7 +44,8 @@ class SVC(Classifier, KernelMachine):
     C : float, default=1.0
         The cost of a margin violation. `float("inf")` is the hard margin, which allows none.
     kernel : Kernel, callable, or "rbf", "linear", "poly", "sigmoid", "precomputed", default="rbf"
-        A callable takes two arrays of rows and returns their Gram matrix.
+        A callable takes two arrays of rows and returns their Gram matrix. With a string kernel,
+        `X` is a list of strings.
     degree : int, default=3
     gamma : float, "scale" or "auto", default="scale"
     coef0 : float, default=0.0

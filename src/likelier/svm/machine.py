@@ -6,18 +6,19 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from likelier.core.base import Estimator, derived
+from likelier.core.base import derived
 from likelier.core.checks import check_choice, check_integer, check_number
 from likelier.core.exceptions import warn
 from likelier.core.inputs import as_dense
 from likelier.core.types import Data, Index, Matrix, Vector
+from likelier.kernels.estimator import KernelEstimator
 from likelier.kernels.expansion import Expansion
 from likelier.kernels.specification import as_kernel
 from likelier.svm.dual import Solution
 from likelier.svm.solver import Settings
 
 
-class KernelMachine(Estimator):
+class KernelMachine(KernelEstimator):
     """Decision functions of the form `kernel(X, support_vectors_) @ weights + intercept_`."""
 
     kernel: Any
@@ -30,12 +31,6 @@ class KernelMachine(Estimator):
     max_iter: int
     n_jobs: int | None
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
-        tags.input_tags.sparse = not tags.input_tags.pairwise
-        return tags
-
     def _settings(self, unit: float = 1.0) -> Settings:
         """The solver's settings, checked, with the tolerance in multiples of `unit`."""
         check_number("tol", self.tol, above=0)
@@ -46,11 +41,7 @@ class KernelMachine(Estimator):
 
     def _fit_kernel(self, X: Data, weights: Vector) -> None:
         kernel = as_kernel(self.kernel, self.gamma, self.degree, self.coef0)
-        if kernel is None and sparse.issparse(X):
-            raise TypeError("A precomputed kernel cannot be sparse. Pass a dense array.")
-        if kernel is None and X.shape[0] != X.shape[1]:
-            raise ValueError(f"A precomputed kernel must be a square matrix, not {X.shape}.")
-        self.kernel_ = None if kernel is None else kernel.fitted(X, weights)
+        self.kernel_ = self._fitted_kernel(kernel, X, weights)
         self.shape_fit_ = X.shape
 
     def _adopt(

@@ -55,7 +55,8 @@ class Training:
         cell = np.dtype(self._dtype).itemsize
         spare = 0.9 * settings.cache_bytes - gram.footprint
         whole = cell * (X.shape[0] + 64) ** 2
-        is_worth_storing = n_problems > 1 and (is_small or not is_on_demand(gram))
+        is_costly = kernel is not None and kernel.takes_text
+        is_worth_storing = is_costly or (n_problems > 1 and (is_small or not is_on_demand(gram)))
         if is_worth_storing and gram.stored is None and whole < 0.7 * spare:
             gram.store(self._dtype)
             spare -= whole

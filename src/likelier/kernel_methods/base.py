@@ -1,0 +1,53 @@
+"""What kernel ridge, kernel PCA and Nystroem share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from likelier.core.types import Data, Matrix, Vector
+from likelier.kernels.estimator import KernelEstimator
+from likelier.kernels.expansion import Expansion
+from likelier.kernels.specification import as_pairwise_kernel
+from likelier.kernels.vector import Linear
+
+_SMALL_CELLS = 2**22
+_ROWS_PER_COLUMN = 16
+
+
+class KernelMethod(KernelEstimator):
+    """An estimator whose outputs are linear in the kernel's values at some rows that it keeps."""
+
+    kernel: Any
+    gamma: Any
+    degree: Any
+    coef0: Any
+    kernel_params: Any
+    n_jobs: int | None
+
+    def _fit_kernel(self, X: Data, weights: Vector | None = None) -> None:
+        self.kernel_ = self._fitted_kernel(self._given_kernel(), X, weights)
+        if self.kernel_ is None and not np.allclose(
+            X[::7], X.T[::7], 0, 1e-4 * np.abs(X[::7]).max()
+        ):
+            raise ValueError("A precomputed kernel must be symmetric, and X is not.")
+
+    def _given_kernel(self) -> Any:
+        return as_pairwise_kernel(
+            self.kernel, self.gamma, self.degree, self.coef0, self.kernel_params
+        )
+
+    def _expansion(self, centres: Data, weights: Matrix) -> Callable[[Data], Matrix]:
+        if self.kernel_ is None:
+            return lambda X: X @ weights
+        return Expansion(self.kernel_, centres, weights)
+
+    def _has_columns(self, X: Data) -> bool:
+        """Whether the kernel's features are the columns of `X`, and can be held dense."""
+        is_large = sparse.issparse(X) and X.shape[0] * X.shape[1] > _SMALL_CELLS
+        return type(self.kernel_) is Linear and not is_large
+
+    def _is_narrow(self, X: Data) -> bool:
+        """Whether it is quicker to decompose those columns than the Gram matrix."""
+        return self._has_columns(X) and X.shape[0] >= _ROWS_PER_COLUMN * X.shape[1]
