@@ -104,6 +104,11 @@ def strings(name, count):
     return pd.read_csv(datasets.reference(f"tables/{name}.csv.gz")).iloc[:count, 0].tolist()
 
 
+def genes():
+    """Without the few that have ambiguity codes, which the peer's spectrum does not count."""
+    return [gene for gene in strings("splice", 500) if set(gene) <= set("ACGT")][:400]
+
+
 def proteins():
     rng = np.random.default_rng(0)
     return [
@@ -167,10 +172,10 @@ def run(only):
         pca("generated, 5,000 x 10", partial(friedman, 5000, 10), 5),
     ]
     matrices = [
-        gram("Subsequence", 4, "splice, 400 x 60", partial(strings, "splice", 400)),
+        gram("Subsequence", 4, "splice, 400 x 60", genes),
         gram("Subsequence", 3, "Reuters, 40 texts", partial(strings, "reuters", 40)),
         gram("Subsequence", 3, "generated, 150 x 50 to 200", proteins),
-        gram("Spectrum", 3, "splice, 400 x 60", partial(strings, "splice", 400)),
+        gram("Spectrum", 3, "splice, 400 x 60", genes),
     ]
     for title, workloads, metric, is_as_good in [
         ("An RBF SVR: fit, then predict.", machines, "R²", lambda a, b: a >= b - 1e-3),

@@ -39,17 +39,17 @@ def test_the_compiled_product_and_its_array_expression_are_the_product(n, count)
 
 @pytest.mark.parametrize(
     ("d", "gamma", "ridge", "factors"),
-    [(3, 0.1, 1.0, []), (10, 0.1, 1e-3, ["float32"]), (2, 0.3, 1e-9, ["None"])],
+    [(3, 0.1, 0.1, []), (1, 0.1, 1e-6, []), (10, 0.1, 1e-3, [32]), (2, 0.3, 1e-9, [64])],
 )
 def test_each_rung_of_the_solver_reaches_float64s_answer(
     rng, monkeypatch, d, gamma, ridge, factors
 ):
-    K, used = gram(1700, d, gamma), []
-    targets = np.r_[rng.normal(size=(1, 1700)) @ K * 1e60, np.zeros((1, 1700))]
+    K, used = gram(2010, d, gamma), []
+    targets = np.r_[rng.normal(size=(1, len(K))) @ K * 1e60, np.zeros((1, len(K)))]
 
-    def record(matrix, ridge, dtype=None):
-        used.append("None" if dtype is None else "float32")
-        return Cholesky(matrix, ridge, dtype)
+    def record(matrix, ridge):
+        used.append(matrix.xp.finfo(matrix.diagonal.dtype).bits)
+        return Cholesky(matrix, ridge)
 
     monkeypatch.setattr(conjugate, "Cholesky", record)
     for found in (
@@ -64,7 +64,11 @@ def test_the_factor_gives_the_inverses_diagonal_and_refuses_a_singular_matrix():
     K = gram(600)
     expected = np.linalg.inv(K + 1e-5 * np.eye(600)).diagonal()
     for matrix in (Symmetric.of_kernel(None, K), standard(K)):
-        assert_allclose(numpy(Cholesky(matrix, 1e-5).inverse_diagonal()), expected, rtol=1e-6)
+        assert_allclose(
+            numpy(Cholesky(matrix.copy(matrix.xp.float64), 1e-5).inverse_diagonal()),
+            expected,
+            rtol=1e-6,
+        )
         system = Eigensystem.of_gram(matrix)
         found = system.inverse_diagonal(matrix.xp.asarray([1e-5]))
         assert_allclose(numpy(found)[0], expected, rtol=1e-6)

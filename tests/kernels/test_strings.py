@@ -77,6 +77,13 @@ def test_subsequence_counts_gapped_subsequences(X, Y, length, decay):
     assert_counts(Subsequence(length, decay), lambda s: subsequences(s, length, decay), X, Y)
 
 
+def test_subsequences_reach_across_long_strings_of_uneven_length(rng):
+    X = ["".join(rng.choice(list("abc"), size)) for size in rng.integers(1, 140, 37)]
+    assert_counts(Subsequence(2, 0.9), lambda s: subsequences(s, 2, 0.9), X[:3], X[3:])
+    X = [s[:size] for s, size in zip(sorted(X, key=len)[::-1], [70, 33, 65, 32], strict=False)]
+    assert_counts(Subsequence(3, 0.9), lambda s: subsequences(s, 3, 0.9), X[:1], X[1:])
+
+
 def test_long_words_and_large_alphabets_are_told_apart(rng):
     base = "".join(map(chr, rng.integers(0x110000, size=3000)))
     X = [base, base[:1500] + "x" + base[1501:], base[::-1]]

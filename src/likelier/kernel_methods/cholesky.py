@@ -6,25 +6,26 @@ import numpy as np
 from scipy.linalg import lapack
 
 from likelier.core.threads import blocks, checkpoint, parallel_map
-from likelier.kernel_methods.symmetric import STRIP_ROWS, Symmetric, check_size
+from likelier.kernel_methods.symmetric import Symmetric
 
 # A pivot under this many roundings of its diagonal entry is noise.
 _LEAST_PIVOT = 64
 # Multiplying by a block's inverse loses this factor of accuracy before it is worth correcting.
 _MAX_PLAIN_CONDITION = 100
+_VECTORS_PER_TASK = 128
 
 
 class Cholesky:
     """`L`, such that `L @ L.T` is `matrix + ridge * I`. Raises LinAlgError if there is none."""
 
-    def __init__(self, matrix: Symmetric, ridge: float, dtype: Any = None) -> None:
-        self._xp = xp = matrix.xp
-        self._dtype = dtype = matrix.diagonal.dtype if dtype is None else dtype
-        self._parts, self._device = matrix.parts, matrix.diagonal.device
-        check_size(matrix.size, xp.finfo(dtype).bits / 128)
-        self._strips = parallel_map(lambda strip: xp.astype(strip, dtype), matrix.strips[::-1])[
-            ::-1
-        ]
+    def __init__(self, matrix: Symmetric, ridge: float) -> None:
+        """The factor takes the place of `matrix`, and has its precision."""
+        self._xp, self._dtype = xp, dtype = matrix.xp, matrix.diagonal.dtype
+        self._strips, self._parts, self._device = (
+            matrix.strips,
+            matrix.parts,
+            matrix.diagonal.device,
+        )
         self._inverses: list[tuple[Any, bool]] = []
         noise = _LEAST_PIVOT * float(xp.finfo(dtype).eps) * (matrix.diagonal + ridge)
 
@@ -33,8 +34,8 @@ class Cholesky:
             strip, (row, column) = self._strips[block[0]], block
             if column >= 0:
                 part, above = self._parts[column], self._strips[column]
-                rest = strip[:, part] - strip[:, : part.start] @ above[:, : part.start].T
-                strip[:, part] = self._divide(rest, column)
+                strip[:, part] -= strip[:, : part.start] @ above[:, : part.start].T
+                strip[:, part] = self._divide(strip[:, part], column)
             if row == column + 1:
                 part = self._parts[row]
                 done = strip[:, : part.start]
@@ -64,7 +65,7 @@ class Cholesky:
                 out[:, : part.start] -= out[:, part] @ self._strips[s][:, : part.start]
             return out
 
-        pieces = parallel_map(run, blocks(vectors.shape[0], STRIP_ROWS // 2))
+        pieces = parallel_map(run, blocks(vectors.shape[0], _VECTORS_PER_TASK))
         return xp.astype(xp.concat(pieces), vectors.dtype, copy=False)
 
     def forward(self, vectors: Any, first: int = 0) -> Any:

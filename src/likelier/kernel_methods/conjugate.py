@@ -1,8 +1,8 @@
 """Solving `(K + ridge * I) x = y`, by the cheapest method that reaches float64's answer.
 
-Conjugate gradients multiply by `K` in float64, so the preconditioner sets only their speed. First
-it is an approximation of low rank, which most kernels are close to; then a float32 Cholesky factor.
-The last resort is the float64 factor.
+Conjugate gradients stop on a residual in float64, so what steers them sets only their speed. First
+that is an approximation of low rank, which most kernels are close to; then a float32 Cholesky
+factor. The last resort is the float64 factor.
 """
 
 import math
@@ -13,40 +13,45 @@ from typing import Any
 import numpy as np
 
 from likelier.core.threads import blocks, parallel_map
-from likelier.kernel_methods.cholesky import Cholesky
+from likelier.kernel_methods.cholesky import Cholesky, invert_root
 from likelier.kernel_methods.symmetric import Symmetric
 
 _ACCURACY = 1e-10  # of the targets' spread, in the residuals
 _LEAST_SPREAD = 1e-4  # of the targets' size
-_MIN_FLOAT32_SIZE, _MIN_LOW_RANK_SIZE = 1000, 1400
-_ROWS_PER_STEP = 80  # a float32 factor costs as much as one step for every so many rows
-_ROWS_PER_RANK, _MAX_RANK, _PIVOTS_PER_ROUND = 12, 1024, 64
-_ENOUGH_TRACE = 20  # ridges: what a low rank leaves out then costs only a few steps
+_REFRESH = 1e-4  # the fall in the residual after which float32's is replaced by float64's
+_MIN_FLOAT32_SIZE, _MIN_LOW_RANK_SIZE = 1000, 2000
+_ROWS_PER_STEP = 45  # a float32 factor costs as much as one float32 step for every so many rows
+_ROWS_PER_RANK, _MAX_RANK, _PIVOTS_PER_ROUND = 10, 1024, 64
+_ENOUGH_TRACE = 50  # ridges: what a low rank leaves out then costs only a few steps
 _COLUMNS_PER_TASK = 1024
 
+Product = Callable[[Any], Any]
 
-def solve(matrix: Symmetric, ridge: float, targets: Any) -> Any:
+
+def solve(matrix: Symmetric, ridge: float, targets: Any, overwrite: bool = False) -> Any:
     """The solution for each row of `targets`. Raises LinAlgError unless the sum is definite."""
-    xp, size, count = matrix.xp, matrix.size, targets.shape[0]
-    steps = int(size / _ROWS_PER_STEP / (0.75 + count / 4))
-    if size >= _MIN_LOW_RANK_SIZE and steps >= 12 and ridge > 1e-12 * matrix.trace:
-        found = _descend(matrix, ridge, targets, _low_rank_inverse(matrix, ridge), steps)
-        if found is not None:
-            return found
-    if size >= _MIN_FLOAT32_SIZE and steps >= 4 and max(1e-8 * matrix.trace, 1e-20) < ridge < 1e20:
+    xp, size = matrix.xp, matrix.size
+    steps = int(size / _ROWS_PER_STEP / (0.75 + targets.shape[0] / 4))
+    has_float32 = max(1e-7 * matrix.trace, 1e-15) < ridge < 1e15
+    is_worth_it = size >= _MIN_FLOAT32_SIZE and steps >= 8
+    rough = matrix.copy(xp.float32) if is_worth_it and has_float32 else matrix
+    if size >= _MIN_LOW_RANK_SIZE and steps >= 20 and ridge > 1e-12 * matrix.trace:
         with suppress(np.linalg.LinAlgError):
-            found = _descend(
-                matrix, ridge, targets, Cholesky(matrix, ridge, xp.float32).solve, max(steps, 8)
-            )
-            if found is not None:
-                return found
-    return Cholesky(matrix, ridge).solve(targets)
+            return _descend(matrix, rough, ridge, targets, _low_rank_inverse(rough, ridge), steps)
+    if rough is not matrix:
+        with suppress(np.linalg.LinAlgError):
+            return _descend(matrix, matrix, ridge, targets, Cholesky(rough, ridge).solve, steps)
+    del rough
+    return Cholesky(matrix if overwrite else matrix.copy(xp.float64), ridge).solve(targets)
 
 
 def _descend(
-    matrix: Symmetric, ridge: float, targets: Any, inverse: Callable[[Any], Any], limit: int
+    matrix: Symmetric, rough: Symmetric, ridge: float, targets: Any, inverse: Product, limit: int
 ) -> Any:
-    """Preconditioned conjugate gradients. None once it is clear that `limit` steps are too few."""
+    """Preconditioned conjugate gradients, which step by the products of `rough`.
+
+    Raises LinAlgError once it is clear that more than `limit` steps are still to come.
+    """
     xp = matrix.xp
 
     def dot(a: Any, b: Any) -> Any:
@@ -55,82 +60,86 @@ def _descend(
     def ratio(a: Any, b: Any) -> Any:
         return a / xp.where(b == 0, xp.ones_like(b), b)  # a target may be all zeros
 
+    def excess(residual: Any) -> float:
+        return math.log(float(xp.max(xp.sqrt(dot(residual, residual)) / goal)) + 1e-300)
+
     sizes = xp.max(xp.abs(targets), axis=1, keepdims=True)
-    residual = ratio(targets, sizes)
+    residual = known = ratio(targets, sizes)
     spread = xp.std(residual, axis=1, keepdims=True) + _LEAST_SPREAD
     goal = _ACCURACY * math.sqrt(matrix.size) * spread
-    solution, direction, before = xp.zeros_like(residual), xp.zeros_like(residual), sizes
-    excess: list[float] = []  # the logarithm of the residual over the goal, after each step
-    while True:
+    solution = change = direction = xp.zeros_like(residual)
+    before, checked, history = sizes, excess(residual), []
+    while checked > 0:
         turned = inverse(residual)
         now = dot(residual, turned)
         direction, before = turned + ratio(now, before) * direction, now
-        moved = matrix.times(direction) + ridge * direction
+        moved = rough.times(direction) + ridge * direction
         curvature = dot(direction, moved)
-        if not xp.all(curvature >= 0):
-            return None
-        length = ratio(now, curvature)
-        solution, residual = solution + length * direction, residual - length * moved
-        worst = float(xp.max(xp.sqrt(dot(residual, residual)) / goal))
-        if worst <= 1:
-            return solution * sizes
-        excess.append(math.log(worst))
-        half = len(excess) // 2
-        if half >= 3:  # the steps taken are spent, so only those to come are weighed
-            gain = (excess[-1 - half] - excess[-1]) / half
-            if not excess[-1] < gain * limit or half > limit:
-                return None
+        change = change + ratio(now, curvature) * direction
+        residual = residual - ratio(now, curvature) * moved
+        history.append(excess(residual))
+        if history[-1] <= max(checked + math.log(_REFRESH), 0):
+            if rough is not matrix:
+                residual = known = known - matrix.times(change) - ridge * change
+            solution, change, checked = solution + change, 0 * change, excess(residual)
+        half = len(history) // 2
+        gain = (history[-1 - half] - history[-1]) / half if half >= 4 else math.inf
+        if checked > 0 and not (
+            xp.all(curvature >= 0) and history[-1] < gain * limit and half <= limit
+        ):
+            raise np.linalg.LinAlgError("Conjugate gradients are too slow for this matrix.")
+    return solution * sizes
 
 
-def _low_rank_inverse(matrix: Symmetric, ridge: float) -> Callable[[Any], Any]:
-    """The inverse of `G.T @ G` plus a diagonal, where `G` is a few rows of a Cholesky factor.
-
-    Pivots are drawn in proportion to what is left of the diagonal (Chen and others, 2022).
-    """
-    xp, size, device = matrix.xp, matrix.size, matrix.diagonal.device
-    most = min(size // _ROWS_PER_RANK, _MAX_RANK)
-    factor = xp.empty((most + _PIVOTS_PER_ROUND, size), dtype=xp.float64, device=device)
-    left, rank = xp.clip(matrix.diagonal, min=0.0), 0
-    random, parts = np.random.default_rng(0), blocks(size, _COLUMNS_PER_TASK)
-    for _ in range(-(-most // _PIVOTS_PER_ROUND)):
-        totals = xp.cumulative_sum(left)
-        if not totals[-1] > _ENOUGH_TRACE * ridge:
-            break
-        draws = xp.asarray(random.random(_PIVOTS_PER_ROUND), device=device) * totals[-1]
-        pivots = np.unique([int(pivot) for pivot in xp.searchsorted(totals, draws)])
-        rows, index = matrix.rows(pivots), xp.asarray(pivots, device=device)
-        known = xp.take(factor[:rank, :], index, axis=1).T
-        values, vectors = xp.linalg.eigh(xp.take(rows, index, axis=1) - known @ known.T)
-        noise = int(xp.count_nonzero(values <= 1e-3 * ridge))
-        whiten = (vectors[:, noise:] / xp.sqrt(values[noise:])).T if noise < len(pivots) else None
-        if whiten is None:
-            break
-        new = slice(rank, rank + whiten.shape[0])
-
-        def extend(
-            part: slice,
-            rows: Any = rows,
-            known: Any = known,
-            whiten: Any = whiten,
-            new: slice = new,
-        ) -> None:
-            block = whiten @ (rows[:, part] - known @ factor[: new.start, part])
-            factor[new, part] = block
-            left[part] = xp.clip(left[part] - xp.sum(block * block, axis=0), min=0.0)
-
-        parallel_map(extend, parts)
-        rank = new.stop
-
-    scales, factor = 1 / xp.sqrt(left + ridge), factor[:rank, :]
+def _low_rank_inverse(matrix: Symmetric, ridge: float) -> Product:
+    """The inverse of `G.T @ G` plus a diagonal, where `G` is a few rows of a Cholesky factor."""
+    xp, parts = matrix.xp, blocks(matrix.size, _COLUMNS_PER_TASK)
+    factor, left = _partial_factor(matrix, ridge, parts)
+    scales = 1 / xp.sqrt(left + ridge)
+    if not factor.shape[0]:
+        return lambda vectors: vectors * scales**2
 
     def square(part: slice) -> Any:
         factor[:, part] *= scales[part]
         return factor[:, part] @ factor[:, part].T
 
-    core = xp.linalg.inv(sum(parallel_map(square, parts), xp.eye(rank, device=device)))
+    eye = xp.eye(factor.shape[0], dtype=factor.dtype, device=factor.device)
+    _, whiten = invert_root(sum(parallel_map(square, parts), eye))
 
     def inverse(vectors: Any) -> Any:
         scaled = vectors * scales
-        return (scaled - scaled @ factor.T @ core @ factor) * scales
+        along = xp.astype(scaled, factor.dtype) @ factor.T @ whiten.T @ whiten
+        return (scaled - along @ factor) * scales
 
     return inverse
+
+
+def _partial_factor(matrix: Symmetric, ridge: float, parts: list[slice]) -> tuple[Any, Any]:
+    """`G`, and what it leaves of the diagonal. Pivots are drawn in proportion to that."""
+    xp, dtype, device = matrix.xp, matrix.diagonal.dtype, matrix.diagonal.device
+    rounds = -(-min(matrix.size // _ROWS_PER_RANK, _MAX_RANK) // _PIVOTS_PER_ROUND)
+    factor = xp.empty((rounds * _PIVOTS_PER_ROUND, matrix.size), dtype=dtype, device=device)
+    left, rank, random = xp.clip(matrix.diagonal, min=0.0), 0, np.random.default_rng(0)
+
+    def extend(pivots: Any) -> int:
+        rows, index = matrix.rows(pivots), xp.asarray(pivots, device=device)
+        known = xp.take(factor[:rank, :], index, axis=1).T
+        # The shift lets pivots be copies of each other, and keeps `G.T @ G` under the matrix.
+        shift = 0.03 * ridge * xp.eye(len(pivots), dtype=dtype, device=device)
+        _, whiten = invert_root(xp.take(rows, index, axis=1) - known @ known.T + shift)
+
+        def run(part: slice) -> None:
+            block = whiten @ (rows[:, part] - known @ factor[:rank, part])
+            factor[rank : rank + len(pivots), part] = block
+            left[part] = xp.clip(left[part] - xp.sum(block * block, axis=0), min=0.0)
+
+        parallel_map(run, parts)
+        return len(pivots)
+
+    for _ in range(rounds):
+        totals = xp.cumulative_sum(xp.astype(left, xp.float64))
+        if not totals[-1] > _ENOUGH_TRACE * ridge:
+            break
+        draws = xp.asarray(random.random(_PIVOTS_PER_ROUND), device=device) * totals[-1]
+        rank += extend(np.unique([int(pivot) for pivot in xp.searchsorted(totals, draws)]))
+    return factor[:rank, :], left

@@ -25,7 +25,7 @@ def leading(matrix: Symmetric, count: int, tol: float, limit: float) -> Leading:
     Each has a residual under `tol` times itself, or at the level of rounding, unless `limit` steps
     were too few.
     """
-    block = min(2 + count // 6, 16)
+    block = min(3 + count // 10, 16)
     while True:
         found = _iterate(matrix, count, block, tol, limit)
         if found.system is None or not found.converged:

@@ -22,7 +22,7 @@ from likelier.kernel_methods.ridge import KernelRidge
 from likelier.kernel_methods.symmetric import Symmetric, check_size
 from likelier.kernels.vector import Linear
 
-_TOL = 1e-9
+_TOL = 1e-8
 _MIN_ITERATIVE_ROWS, _ROWS_PER_COMPONENT = 200, 10
 _FAINT = 1e6  # an eigenvalue within this multiple of a Gram matrix's rounding has few digits
 
@@ -45,7 +45,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMethod)
     alpha : float or "loo", default=1.0
         The strength of that regression. A linear kernel's inverse is exact, and needs none.
     tol : float, default=0
-        The residual to reach, as a share of each eigenvalue. 0 stands for 1e-9.
+        The residual to reach, as a share of each eigenvalue. 0 stands for 1e-8.
     max_iter : int, default=None
         The most products with the Gram matrix, once there are as many vectors as components.
     remove_zero_eig : bool, default=False

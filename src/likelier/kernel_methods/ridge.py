@@ -203,17 +203,18 @@ class KernelRidge(MultiOutputMixin, Regressor, KernelMethod):
 
     def _solve(self, system: Eigensystem | None) -> tuple[Matrix, Matrix | None]:
         """A row for each target: of the solution, and of the columns' weights if they are known."""
-        targets, matrix = self._weighted()[2], self._gram(1) if system is None else None
+        targets, strengths = self._weighted()[2], self._by_strength()
+        matrix, is_only = self._gram(0.75) if system is None else None, len(strengths) == 1
         solutions, coefficients = np.empty(targets.shape), None
         if system is not None and system.axes is not None:
             coefficients = np.empty((len(targets), system.axes.shape[1]))
-        for alpha, chosen in self._by_strength():
-            if matrix is not None and system is None:
+        for alpha, chosen in strengths:
+            if matrix is not None:
                 try:
-                    solutions[chosen] = conjugate.solve(matrix, alpha, targets[chosen])
+                    solutions[chosen] = conjugate.solve(matrix, alpha, targets[chosen], is_only)
                     continue
                 except np.linalg.LinAlgError:
-                    system = Eigensystem.of_gram(matrix)
+                    matrix, system = None, Eigensystem.of_gram(self._gram(5.5))
             assert system is not None
             solutions[chosen] = system.solve(targets[chosen], alpha)
             if coefficients is not None:

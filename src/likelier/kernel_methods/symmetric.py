@@ -1,23 +1,35 @@
 """A symmetric matrix in half the memory: its lower triangle, as strips of rows."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 
 from likelier.core.checks import check_memory
-from likelier.core.jit import jit
-from likelier.core.lanes import aligned, as_written, fill, load, padded, store, total, width
-from likelier.core.threads import blocks, parallel_map
-from likelier.core.types import Data, Matrix, Vector
+from likelier.core.jit import jit, step
+from likelier.core.lanes import (
+    aligned,
+    as_written,
+    fill,
+    load,
+    padded,
+    prefetch,
+    store,
+    total,
+    width,
+)
+from likelier.core.threads import blocks, parallel_map, thread_count
+from likelier.core.types import Array, Data, Matrix, Precision, Vector
 from likelier.kernels.base import Kernel
 from likelier.kernels.specification import is_thread_safe
 from likelier.kernels.vector import TiledKernel
 from likelier.pairwise import reducers
 from likelier.pairwise.source import take
 
-STRIP_ROWS = 256
+_STRIP_ROWS, _MIN_TALL_SIZE = (128, 256), 2500
 _MAX_COMPILED_VECTORS = 32  # with more, BLAS repays its copying of the matrix
 _MIN_THREADED_SIZE = 900
+_SHARES = 8  # of a compiled product. A fixed count rounds alike on any number of threads.
 
 
 def check_size(n_rows: int, matrices: float) -> None:
@@ -33,9 +45,9 @@ def check_size(n_rows: int, matrices: float) -> None:
 class Symmetric:
     """`strips[s]` is the rows `parts[s]`, up to the last column that is in `parts[s]`."""
 
-    def __init__(self, strips: list[Any], whole: list[Matrix] | None = None) -> None:
-        """`whole` is the same strips as NumPy arrays with zeros added to fill whole lanes."""
-        self.strips, self._whole = strips, whole
+    def __init__(self, strips: list[Any], flat: Vector | None = None) -> None:
+        """`flat` holds NumPy's strips end to end, each padded with zeros to whole lanes."""
+        self.strips, self._flat = strips, flat
         self.xp = xp = strips[0].__array_namespace__()
         self.size = strips[-1].shape[1]
         self.parts = [slice(strip.shape[1] - strip.shape[0], strip.shape[1]) for strip in strips]
@@ -51,12 +63,8 @@ class Symmetric:
         """The Gram matrix, which is `X` if `kernel` is None, times `roots` on each side."""
         size, index = X.shape[0], np.arange(X.shape[0])
         check_size(size, 1.5 if kernel is not None and kernel.takes_text else 0.5)
-        parts = blocks(size, STRIP_ROWS)
-        shapes = [(padded(p.stop - p.start, np.float64), padded(p.stop, np.float64)) for p in parts]
-        ends = np.cumsum([rows * columns for rows, columns in shapes])
-        pieces = np.split(aligned(ends[-1], np.float64), ends[:-1])
-        whole = [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=True)]
-        strips = [w[: p.stop - p.start, : p.stop] for w, p in zip(whole, parts, strict=True)]
+        parts = blocks(size, _STRIP_ROWS[size > _MIN_TALL_SIZE])
+        flat, whole, strips = _allocate(parts, np.float64)
         if isinstance(kernel, TiledKernel):
             source, profile = kernel.tiles(X)
         elif kernel is not None and kernel.takes_text:  # strings are best prepared only once
@@ -69,42 +77,60 @@ class Symmetric:
                 strip[:] = X[part, : part.stop]
             elif isinstance(kernel, TiledKernel):
                 rows = take(source, index[part], np.float64)
-                reducers.matrix(rows, source, index[: part.stop], profile, False, pieces[s])
+                reducers.matrix(rows, source, index[: part.stop], profile, False, whole[s].ravel())
             else:
                 strip[:] = kernel.matrix(X[part], X[: part.stop])
-            whole[s][len(strip) :] = whole[s][:, part.stop :] = 0.0
+            _clear_padding(whole[s], strip)
             if roots is not None:
                 strip *= roots[part, None]
                 strip *= roots[: part.stop]
 
         is_threaded = is_thread_safe(kernel) and size * X.shape[1] * size > 2**22
         parallel_map(compute, range(len(parts))[::-1], None if is_threaded else 1)
-        return cls(strips, whole)
+        return cls(strips, flat)
+
+    def copy(self, dtype: Any) -> Self:
+        """The same matrix at some precision, in memory of its own."""
+        check_size(self.size, self.xp.finfo(dtype).bits / 128)
+        if self._flat is None:
+            return type(self)([self.xp.astype(strip, dtype) for strip in self.strips])
+        flat, whole, strips = _allocate(self.parts, np.dtype(dtype).type)
+
+        def convert(s: int) -> None:
+            strips[s][:] = self.strips[s]
+            _clear_padding(whole[s], strips[s])
+
+        self._each_strip(convert)
+        return type(self)(strips, flat)
 
     def times(self, vectors: Any) -> Any:
-        """`vectors @ self`."""
-        xp, count = self.xp, vectors.shape[0]
-        if self._whole is not None and count <= _MAX_COMPILED_VECTORS:
-            whole = self._whole
-            given = aligned(count * whole[-1].shape[1], np.float64).reshape(count, -1)
-            given[:, : self.size], given[:, self.size :] = vectors, 0.0
+        """`vectors @ self`, at the precision of `vectors`."""
+        if self._flat is not None and vectors.shape[0] <= _MAX_COMPILED_VECTORS:
+            return self._times_compiled(self._flat, vectors)
+        xp, given = self.xp, self.xp.astype(vectors, self.diagonal.dtype, copy=False)
 
-            def share(s: int) -> Any:
-                out = aligned(count * whole[s].shape[1], np.float64).reshape(count, -1)
-                _strip_product(whole[s], given, out)
-                return out[:, : self.parts[s].stop]
-        else:
+        def share(s: int) -> Any:
+            strip, part = self.strips[s], self.parts[s]
+            mirrored = given[:, part] @ strip[:, : part.start]
+            return xp.concat([mirrored, given[:, : part.stop] @ strip.T], axis=1)
 
-            def share(s: int) -> Any:
-                strip, part = self.strips[s], self.parts[s]
-                mirrored = vectors[:, part] @ strip[:, : part.start]
-                return xp.concat([mirrored, vectors[:, : part.stop] @ strip.T], axis=1)
-
-        at_once = None if self.size >= _MIN_THREADED_SIZE else 1
-        out, *others = parallel_map(share, range(len(self.strips))[::-1], at_once)
-        for other in others:
-            out[:, : other.shape[1]] += other
+        out = xp.zeros_like(vectors)
+        for found in self._each_strip(share):
+            out[:, : found.shape[1]] += found
         return out
+
+    def _times_compiled(self, flat: Vector, vectors: Matrix) -> Matrix:
+        dtype, count = flat.dtype.type, len(vectors)
+        length, height = padded(self.size, dtype), padded(len(self.strips[0]), dtype)
+        room = aligned((_SHARES + 1) * (count + 1) * length, dtype).reshape(-1, count + 1, length)
+        given, shares = room[0, :count], room[1:]  # a share's last row takes what is discarded
+        given[:, : self.size], given[:, self.size :] = vectors, 0.0
+        threads = thread_count() if self.size >= _MIN_THREADED_SIZE else 1
+        parallel_map(
+            lambda some: _product(flat, height, given, some.start, some.stop, shares),
+            blocks(_SHARES, -(-_SHARES // threads)),
+        )
+        return shares[:, :count, : self.size].sum(axis=0, dtype=vectors.dtype)
 
     def rows(self, index: Any) -> Any:
         """The rows at some increasing positions, which are a NumPy array."""
@@ -121,39 +147,76 @@ class Symmetric:
                     strip, on_device[first:last] - part.start, axis=0
                 )
 
-        parallel_map(gather, range(len(self.strips))[::-1])
+        self._each_strip(gather)
         return out
 
     def dense(self) -> Any:
         return self.rows(np.arange(self.size))
 
+    def _each_strip(self, function: Callable[[int], Any]) -> list[Any]:
+        """From the longest to the shortest."""
+        at_once = None if self.size >= _MIN_THREADED_SIZE else 1
+        return parallel_map(function, range(len(self.strips))[::-1], at_once)
+
+
+def _allocate(parts: list[slice], dtype: Precision) -> tuple[Vector, list[Matrix], list[Matrix]]:
+    """One array, and its strips with and without their padding."""
+    shapes = [(padded(part.stop - part.start, dtype), padded(part.stop, dtype)) for part in parts]
+    ends = np.cumsum([rows * columns for rows, columns in shapes])
+    flat = aligned(ends[-1], dtype)
+    whole = list(map(np.reshape, np.split(flat, ends[:-1]), shapes))
+    return flat, whole, [w[: p.stop - p.start, : p.stop] for w, p in zip(whole, parts, strict=True)]
+
+
+def _clear_padding(whole: Matrix, strip: Matrix) -> None:
+    whole[len(strip) :] = whole[:, strip.shape[1] :] = 0.0
+
 
 @jit
-def _strip_product(strip: Matrix, vectors: Matrix, out: Matrix) -> None:
-    """What a strip and its mirror image add to `vectors @ matrix`, in one pass over the strip."""
+def _product(
+    flat: Vector, tallest: int, vectors: Matrix, first: int, last: int, shares: Array
+) -> None:
+    """Compute some `shares` of `vectors @ matrix`. Each takes its part of every strip's rows."""
     as_written()
-    lanes, (height, length) = width(strip), strip.shape
-    start = length - height  # of the block on the diagonal, which has no mirror image
-    for at in range(0, out.size, lanes):
-        store(out, at, 0.0)
-    for i in range(0, height, 4):
-        row = i * length
-        for v in range(len(vectors)):
-            given, own = v * vectors.shape[1], v * length
-            a = b = c = d = fill(strip, 0.0)
-            p, q = vectors[v, start + i], vectors[v, start + i + 1]
-            r, s = vectors[v, start + i + 2], vectors[v, start + i + 3]
-            for j in range(0, length, lanes):
-                x, y = load(vectors, given + j), load(out, own + j)
-                line = load(strip, row + j)
-                a, y = a + line * x, y + p * line
-                line = load(strip, row + length + j)
-                b, y = b + line * x, y + q * line
-                line = load(strip, row + 2 * length + j)
-                c, y = c + line * x, y + r * line
-                line = load(strip, row + 3 * length + j)
-                d, y = d + line * x, y + s * line
-                if j < start:
-                    store(out, own + j, y)
-            out[v, start + i], out[v, start + i + 1] = total(a), total(b)
-            out[v, start + i + 2], out[v, start + i + 3] = total(c), total(d)
+    size = vectors.shape[1]
+    for share in range(first, last):
+        out, corner = shares[share], 0
+        for at in range(0, vectors.size, width(flat)):
+            store(out, at, 0.0)
+        for start in range(0, size, tallest):
+            length = min(start + tallest, size)
+            groups = (length - start) // 4
+            for group in range(share * groups // len(shares), (share + 1) * groups // len(shares)):
+                row = corner + 4 * group * length
+                _add_four_rows(flat, row, start + 4 * group, start, length, vectors, out)
+            corner += (length - start) * length
+
+
+@step
+def _add_four_rows(
+    flat: Vector, row: int, i: int, start: int, length: int, vectors: Matrix, out: Matrix
+) -> None:
+    """Add rows `i` to `i + 3`, which are at `flat[row:]`, and their mirror image before `start`."""
+    as_written()
+    lanes = width(flat)
+    for v in range(len(vectors)):
+        a = b = c = d = fill(flat, 0.0)
+        p, q, r, s = vectors[v, i], vectors[v, i + 1], vectors[v, i + 2], vectors[v, i + 3]
+        for j in range(0, length, lanes):
+            if v < 4:  # the next four rows arrive while these are in use
+                prefetch(flat, row + (4 + v) * length + j, lanes - 7)
+            at = v * vectors.shape[1] + j
+            x, y = load(vectors, at), load(out, at)
+            line = load(flat, row + j)
+            a, y = a + line * x, y + p * line
+            line = load(flat, row + length + j)
+            b, y = b + line * x, y + q * line
+            line = load(flat, row + 2 * length + j)
+            c, y = c + line * x, y + r * line
+            line = load(flat, row + 3 * length + j)
+            d, y = d + line * x, y + s * line
+            store(out, at if j < start else vectors.size, y)  # a branch would spill registers
+        out[v, i] += total(a)
+        out[v, i + 1] += total(b)
+        out[v, i + 2] += total(c)
+        out[v, i + 3] += total(d)

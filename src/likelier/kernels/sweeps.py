@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from numba import intp
 
 from likelier.core.jit import jit, step
 from likelier.core.lanes import (
@@ -28,7 +29,9 @@ from likelier.core.types import Array, Index, Matrix, Vector
 from likelier.kernels.text import Letters, letters
 
 _LANES = lanes_of(np.float64)
-_CELLS_PER_TASK = 2**21
+_CELLS_PER_TASK = 2**26
+_SPAN = 32
+_NARROWING = 0.5  # what a panel of one string adds to the time, by its transposing
 # Sums decay toward the first and not toward 0, since subnormal numbers are slow.
 _FLOOR, _NEGLIGIBLE = 1e-280, 1e-200
 
@@ -59,7 +62,7 @@ class Sweeps:
 
         def run(panel: slice) -> None:
             columns = self._order[panel]
-            out[columns] = self._sweep(self, columns[:0], columns)[0]
+            out[columns] = self._sweep(self, columns[:0], columns, _LANES)[0]
 
         parallel_map(run, blocks(len(self._order), _LANES)[::-1])
         return out
@@ -67,11 +70,16 @@ class Sweeps:
     def products(self, other: Self) -> Matrix:
         """The kernel of the strings of `other`, one a row, with these."""
         out = np.zeros((len(other._lengths), len(self._lengths)))
+        # Few strings of uneven length waste less padding if the lanes hold several of each side.
+        across = min(
+            (_LANES >> k for k in range(_LANES.bit_length())),
+            key=lambda n: self._padded(n) * other._padded(_LANES // n) * (1 + _NARROWING / n),
+        )
 
         def run(task: tuple[slice, int, int]) -> None:
             panel, first, last = task
             rows, columns = other._order[first:last], self._order[panel]
-            values = self._sweep(other, rows, columns)
+            values = self._sweep(other, rows, columns, across)
             if other is not self:
                 out[np.ix_(rows, columns)] = values
                 return
@@ -79,88 +87,113 @@ class Sweeps:
             out[rows[i], columns[j]] = out[columns[j], rows[i]] = values[i, j]
 
         tasks, before = [], np.append(0, np.cumsum(other._lengths[other._order]))
-        for panel in blocks(len(self._order), _LANES):
-            cells = self._lengths[self._order[panel.stop - 1]] * self._comparison.length
+        for panel in blocks(len(self._order), across):
+            cells = self._lengths[self._order[panel.stop - 1]] * self._comparison.length * across
             first = panel.start if other is self else 0
             while first < len(other._order):
                 last = int(before.searchsorted(before[first] + _CELLS_PER_TASK // cells + 1))
+                last += (first - last) % (_LANES // across)
                 tasks.append((panel, first, last))
                 first = last
         parallel_map(run, tasks[::-1])
         return out
 
-    def _sweep(self, other: Self, rows: Index, columns: Index) -> Matrix:
-        """The strings `rows` of `other` by a panel of these. With no rows, each by itself."""
-        across, down = self._lengths[columns].max(), other._lengths[rows].max(initial=0)
-        lines = across, down, (across + 1) * self._comparison.length
-        right, left, work = (aligned(count * _LANES, np.float64) for count in lines)
-        out = np.empty((max(len(rows), 1), _LANES))
-        _compare(
-            other._letters, rows, self._letters, columns, self._comparison, left, right, work, out
-        )
-        return out[:, : len(columns)]
+    def _padded(self, count: int) -> float:
+        """The total length of panels of `count` strings."""
+        return float(self._lengths[self._order[::-count]].sum())
+
+    def _sweep(self, other: Self, rows: Index, columns: Index, across: int) -> Matrix:
+        """The strings `rows` of `other` by up to `across` of these. With none, each by itself."""
+        widest, length = self._lengths[columns].max(), self._comparison.length
+        tallest = other._lengths[rows].max() if len(rows) else widest
+        lines = widest, tallest, (_SPAN + 1) * length, tallest * (length - 1)
+        scratch = tuple(aligned(count * _LANES, np.float64) for count in lines)
+        out = np.empty((-(-max(len(rows), 1) * across // _LANES), _LANES))
+        sides = other._letters, rows, self._letters, columns
+        _compare(*sides, across, self._comparison, scratch, out)
+        return out.reshape(-1, across)[: max(len(rows), 1), : len(columns)]
+
+
+@step
+def _transpose(found: Letters, index: Index, count: int, run: int, panel: Vector) -> int:
+    """Deal `count` strings to the lanes, in runs, and return how much of the panel they fill.
+
+    `index` is in order of length, and its last string stands in for any that it lacks.
+    """
+    as_written()
+    lanes, starts = width(panel), found.starts
+    longest = starts[index[-1] + 1] - starts[index[-1]]
+    for k in range(longest):
+        store(panel, k * lanes, found.codes[starts[index[-1]] + k])
+    for lane in range(lanes if len(index) > 1 else 0):
+        string = index[min(lane // run % count, len(index) - 1)]
+        start, size = starts[string], starts[string + 1] - starts[string]
+        for k in range(longest):
+            panel[k * lanes + lane] = found.codes[start + k] if k < size else np.nan
+    return longest * lanes
 
 
 @jit
 def _compare(
     down: Letters,
     rows: Index,
-    across: Letters,
+    strings: Letters,
     columns: Index,
+    across: int,
     comparison: Comparison,
-    left: Vector,
-    right: Vector,
-    work: Vector,
+    scratch: tuple[Vector, ...],
     out: Matrix,
 ) -> None:
+    """Lane `l` of `out[r]` is for column `l % across` and row `(r * lanes + l) // across`."""
     as_written()
-    lanes = width(right)
-    for at in range(0, len(right), lanes):
-        store(right, at, np.nan)
-    for lane in range(len(columns)):
-        start = across.starts[columns[lane]]
-        for k in range(across.starts[columns[lane] + 1] - start):
-            right[k * lanes + lane] = across.codes[start + k]
-
+    right, room, work, edges = scratch
+    _transpose(strings, columns, across, intp(1), right)
+    left, count = right, width(right) // across
     for r in range(len(out)):
-        facing = right
         if len(rows):
-            start = down.starts[rows[r]]
-            facing = left[: (down.starts[rows[r] + 1] - start) * lanes]
-            for k in range(len(facing) // lanes):
-                store(facing, k * lanes, down.codes[start + k])
+            left = room[: _transpose(down, rows[r * count : (r + 1) * count], count, across, room)]
         if len(comparison.weights):
-            _near_substrings(facing, right, comparison.length, comparison.weights, out[r])
+            _near_substrings(left, right, comparison.length, comparison.weights, out[r])
         else:
-            _subsequences(facing, right, comparison.length, comparison.decay, work, out[r])
+            _subsequences(left, right, comparison.length, comparison.decay, work, edges, out[r])
 
 
 @step
 def _subsequences(
-    left: Vector, right: Vector, length: int, decay: float, work: Vector, out: Vector
+    left: Vector, right: Vector, length: int, decay: float, work: Vector, edges: Vector, out: Vector
 ) -> None:
-    """The recurrence of Lodhi and others (2002), a character of `left` at a time.
+    """The recurrence of Lodhi and others (2002), on a span of `right` that stays in the cache.
 
     Row p - 1 of `work` holds, for each prefix of `right`, the sum over the common subsequences of
-    length p so far, decayed to the end of both prefixes.
+    length p so far, decayed to the end of both prefixes. `edges` carries on to the next span the
+    part of those sums that ends at each character of `left`.
     """
     as_written()
-    lanes, stride = width(right), len(right) + width(right)
-    for at in range(0, (length - 1) * stride, lanes):
-        store(work, at, 0.0)
-    total, one = fill(right, 0.0), fill(right, 1.0)
-    for i in range(0, len(left), lanes):
-        letter = load(left, i)
-        for level in range(length - 1, -1, -1):  # each needs the one below as it was before
-            run, own = fill(right, 0.0), level * stride + lanes
-            for j in range(0, len(right), lanes):
-                shorter = load(work, (level - 1) * stride + j) if level else one
-                ending = where(magnitude(letter - load(right, j)) < 0.5, shorter, _FLOOR)
-                if level == length - 1:
-                    total += ending
-                else:
-                    run = decay * run + ending
-                    store(work, own + j, decay * load(work, own + j) + run)
+    lanes, stride = width(right), (_SPAN + 1) * width(right)
+    total, zero, one = fill(right, 0.0), fill(right, 0.0), fill(right, 1.0)
+    for first in range(0, len(right), _SPAN * lanes):
+        for at in range(0, (length - 1) * stride, lanes):
+            store(work, at, 0.0)
+        span = min(_SPAN * lanes, len(right) - first)
+        for i in range(0, len(left), lanes):
+            letter = load(left, i)
+            for level in range(length - 1, -1, -1):  # each needs the one below as it was before
+                own, edge, run = level * stride, i * (length - 1) + level * lanes, zero
+                if first and level < length - 1:
+                    run = load(edges, edge)
+                    store(work, own, decay * load(work, own) + run)
+                for j in range(0, span, lanes):
+                    shorter = load(work, own - stride + j) if level else one
+                    ending = where(
+                        magnitude(letter - load(right, first + j)) < 0.5, shorter, _FLOOR
+                    )
+                    if level == length - 1:
+                        total += ending
+                    else:
+                        run = decay * run + ending
+                        store(work, own + lanes + j, decay * load(work, own + lanes + j) + run)
+                if level < length - 1:
+                    store(edges, edge, run)
     store(out, 0, where(total < _NEGLIGIBLE, 0.0, total))
 
 
