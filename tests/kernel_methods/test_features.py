@@ -17,7 +17,7 @@ def principal_scores(X, new, count):
     return ((new - X.mean(axis=0)) @ axes.T * signs)[:, :count], roots**2 / (len(X) - 1)
 
 
-@pytest.mark.parametrize("shape", [(300, 5), (300, 60), (40, 30), (30, 80)], ids=str)
+@pytest.mark.parametrize("shape", [(360, 5), (360, 60), (40, 30), (30, 80)], ids=str)
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_a_linear_kernel_gives_pca(rng, shape, form):
     X, new = rng.normal(5, 1, shape), rng.normal(size=(9, shape[1]))
@@ -32,14 +32,14 @@ def test_a_linear_kernel_gives_pca(rng, shape, form):
 
 
 def test_a_quadratic_kernel_gives_pca_of_the_monomials(rng):
-    lifted = np.c_[rng.normal(size=(260, 3)), np.ones(260)]
-    features = (lifted[:, :, None] * lifted[:, None, :]).reshape(260, -1)
+    lifted = np.c_[rng.normal(size=(370, 3)), np.ones(370)]
+    features = (lifted[:, :, None] * lifted[:, None, :]).reshape(370, -1)
     for count, rank in [(5, 5), (None, 9), (12, 9)]:
-        model = lk.KernelPCA(count, kernel=Polynomial(2)).fit(lifted[:250, :3])
+        model = lk.KernelPCA(count, kernel=Polynomial(2)).fit(lifted[:360, :3])
         found = model.transform(lifted[:, :3])
         assert found.shape[1] == (count or rank)
         assert_allclose(
-            found[:, :rank], principal_scores(features[:250], features, rank)[0], atol=1e-7
+            found[:, :rank], principal_scores(features[:360], features, rank)[0], atol=1e-7
         )
         assert not found[:, rank:].any()
 
@@ -53,7 +53,7 @@ def test_trap_2_variances_far_from_the_origin():
 
 
 def test_a_faint_linear_component_keeps_its_digits(rng):
-    X = rng.normal(size=(250, 40)) * np.r_[1e9, np.linspace(2, 1, 39)]
+    X = rng.normal(size=(360, 40)) * np.r_[1e9, np.linspace(2, 1, 39)]
     expected, _ = principal_scores(X, X, 3)
     assert_allclose(lk.KernelPCA(3).fit(X).transform(X)[:, 1:], expected[:, 1:], atol=1e-5)
 
@@ -89,7 +89,7 @@ def test_it_lowers_the_error_of_noisy_digits(rng, options):
 
 def test_a_fit_that_is_cut_short_says_so(rng):
     with pytest.warns(ConvergenceWarning, match="max_iter"):
-        lk.KernelPCA(5, kernel="rbf", max_iter=2).fit(rng.normal(size=(300, 9)))
+        lk.KernelPCA(5, kernel="rbf", max_iter=2).fit(rng.normal(size=(400, 9)))
 
 
 def test_an_inverse_that_cannot_exist_is_refused():

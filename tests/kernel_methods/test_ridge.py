@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import pairwise_kernels
+from sklearn.utils.estimator_checks import check_estimator
 
 import likelier as lk
 from likelier.core.threads import serial_blas
@@ -22,7 +23,7 @@ def wave(rng, n, noise=0.1):
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf", "poly", "laplacian", "cosine", "sigmoid"])
-@pytest.mark.parametrize("shape", [(300, 3), (30, 50)], ids=["tall", "wide"])
+@pytest.mark.parametrize("shape", [(300, 3), (40, 9), (200, 520)], ids=["tall", "squat", "wide"])
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_the_fit_solves_the_weighted_equations(rng, kernel, shape, form):
     X, new = rng.normal(size=shape), rng.normal(size=(7, shape[1]))
@@ -37,6 +38,11 @@ def test_the_fit_solves_the_weighted_equations(rng, kernel, shape, form):
     model = lk.KernelRidge(alphas, kernel=kernel).fit(form(X), Y, weights)
     assert_allclose(model.dual_coef_, dual, rtol=1e-7, atol=1e-8)
     assert_allclose(model.predict(form(new)), pairwise_kernels(new, X, kernel) @ dual, atol=1e-7)
+
+
+def test_the_default_passes_scikit_learns_checks():
+    # It has no intercept, so it depends on the origin and cannot be a subject of the contract.
+    check_estimator(lk.KernelRidge(), on_skip=None)
 
 
 def test_a_function_of_two_rows_is_a_kernel(rng):
@@ -58,6 +64,17 @@ def test_a_linear_kernel_keeps_its_digits_beside_a_column_of_time_stamps(rng, n)
     model = lk.KernelRidge().fit(X, y)
     assert_allclose(model.predict(X), (exact @ weights).astype(float), atol=1e-6)
     assert 0.05 < np.median(model.predict_dist(X).std()) < 0.6
+
+
+@pytest.mark.parametrize(("alpha", "unit"), [(0, 1.0), (1, 1e30)])
+def test_a_linear_kernel_with_no_ridge_to_speak_of_has_the_spread_of_least_squares(
+    rng, alpha, unit
+):
+    X, y = wave(rng, 100)
+    hat = X @ np.linalg.pinv(X)
+    noise = np.mean((y - hat @ y) ** 2 / (1 - hat.diagonal()))
+    found = lk.KernelRidge(alpha).fit(X * unit, y).predict_dist(X * unit)
+    assert_allclose(found.var(), noise * (1 + hat.diagonal()) * 100 / 98)
 
 
 def test_without_a_ridge_it_interpolates_or_says_why_not(rng):

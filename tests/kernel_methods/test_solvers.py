@@ -47,9 +47,9 @@ def test_each_rung_of_the_solver_reaches_float64s_answer(
     K, used = gram(2010, d, gamma), []
     targets = np.r_[rng.normal(size=(1, len(K))) @ K * 1e60, np.zeros((1, len(K)))]
 
-    def record(matrix, ridge):
+    def record(matrix, *arguments):
         used.append(matrix.xp.finfo(matrix.diagonal.dtype).bits)
-        return Cholesky(matrix, ridge)
+        return Cholesky(matrix, *arguments)
 
     monkeypatch.setattr(conjugate, "Cholesky", record)
     for found in (

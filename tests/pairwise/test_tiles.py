@@ -9,10 +9,12 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from likelier.core.origin import typical_row
+from likelier.kernels import RBF, Polynomial
 from likelier.kernels.gram import TiledGram
 from likelier.pairwise import reducers
 from likelier.pairwise.source import prepare, take
 from likelier.pairwise.tile import GAUSSIAN, GAUSSIAN_DIRECT, POWER, Profile
+from likelier.pairwise.wide import is_wide
 
 sizes = st.sampled_from([1, 3, 4, 5, 31, 33, 64, 65, 200])
 
@@ -80,3 +82,10 @@ def test_the_exponential_is_right_to_rounding_over_its_whole_range(dtype, floor)
     expected = np.where(x[:, 0] ** 2 < floor, np.exp2(-(x[:, 0] ** 2)), 0)
     assert found[0] == 1
     assert_allclose(found, expected, rtol=4 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("kernel", [RBF(1e-3), Polynomial(2, 0.01, -1.0)], ids=str)
+def test_the_array_expression_of_wide_tiles_equals_the_compiled_one(rng, kernel):
+    X, Y = rng.normal(3, 1, (7, 600)), rng.normal(3, 1, (40, 600))
+    assert is_wide(*kernel.tiles(Y))
+    np.testing.assert_allclose(kernel.against(Y)(X), kernel.matrix(X, Y), rtol=1e-12)

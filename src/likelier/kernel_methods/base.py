@@ -46,8 +46,8 @@ class KernelMethod(KernelEstimator):
     def _has_columns(self, X: Data) -> bool:
         """Whether the kernel's features are the columns of `X`, and can be held dense."""
         is_large = sparse.issparse(X) and X.shape[0] * X.shape[1] > _SMALL_CELLS
-        return type(self.kernel_) is Linear and not is_large
+        return self._is_narrow(X) or (type(self.kernel_) is Linear and not is_large)
 
     def _is_narrow(self, X: Data) -> bool:
         """Whether it is quicker to decompose those columns than the Gram matrix."""
-        return self._has_columns(X) and X.shape[0] >= _ROWS_PER_COLUMN * X.shape[1]
+        return type(self.kernel_) is Linear and X.shape[0] >= _ROWS_PER_COLUMN * X.shape[1]

@@ -18,8 +18,11 @@ _VECTORS_PER_TASK = 128
 class Cholesky:
     """`L`, such that `L @ L.T` is `matrix + ridge * I`. Raises LinAlgError if there is none."""
 
-    def __init__(self, matrix: Symmetric, ridge: float) -> None:
-        """The factor takes the place of `matrix`, and has its precision."""
+    def __init__(self, matrix: Symmetric, ridge: float, least: float = 0.0) -> None:
+        """The factor takes the place of `matrix`, and has its precision.
+
+        A pivot under `least` times its entry of the diagonal counts as zero.
+        """
         self._xp, self._dtype = xp, dtype = matrix.xp, matrix.diagonal.dtype
         self._strips, self._parts, self._device = (
             matrix.strips,
@@ -27,7 +30,7 @@ class Cholesky:
             matrix.diagonal.device,
         )
         self._inverses: list[tuple[Any, bool]] = []
-        noise = _LEAST_PIVOT * float(xp.finfo(dtype).eps) * (matrix.diagonal + ridge)
+        noise = max(_LEAST_PIVOT * float(xp.finfo(dtype).eps), least) * (matrix.diagonal + ridge)
 
         def update(block: tuple[int, int]) -> None:
             """Finish the block in a row and column of strips, and then any pivot that it frees."""

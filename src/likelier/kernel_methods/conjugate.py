@@ -20,29 +20,38 @@ _ACCURACY = 1e-10  # of the targets' spread, in the residuals
 _LEAST_SPREAD = 1e-4  # of the targets' size
 _REFRESH = 1e-4  # the fall in the residual after which float32's is replaced by float64's
 _MIN_FLOAT32_SIZE, _MIN_LOW_RANK_SIZE = 1000, 2000
-_ROWS_PER_STEP = 45  # a float32 factor costs as much as one float32 step for every so many rows
+_ROWS_PER_STEP = 70  # a float32 factor costs as much as one float32 step for every so many rows
 _ROWS_PER_RANK, _MAX_RANK, _PIVOTS_PER_ROUND = 10, 1024, 64
-_ENOUGH_TRACE = 50  # ridges: what a low rank leaves out then costs only a few steps
+_ENOUGH_TRACE = 150  # ridges: what a low rank leaves out then costs only a few steps
 _COLUMNS_PER_TASK = 1024
 
 Product = Callable[[Any], Any]
 
 
-def solve(matrix: Symmetric, ridge: float, targets: Any, overwrite: bool = False) -> Any:
-    """The solution for each row of `targets`. Raises LinAlgError unless the sum is definite."""
+def solve(
+    matrix: Symmetric, ridge: float, targets: Any, overwrite: bool = False, least: float = 0.0
+) -> Any:
+    """The solution for each row of `targets`. Raises LinAlgError unless the sum is definite.
+
+    `least` is as for `Cholesky`.
+    """
     xp, size = matrix.xp, matrix.size
     steps = int(size / _ROWS_PER_STEP / (0.75 + targets.shape[0] / 4))
     has_float32 = max(1e-7 * matrix.trace, 1e-15) < ridge < 1e15
-    is_worth_it = size >= _MIN_FLOAT32_SIZE and steps >= 8
+    is_worth_it = size >= _MIN_FLOAT32_SIZE and steps >= 6
     rough = matrix.copy(xp.float32) if is_worth_it and has_float32 else matrix
-    if size >= _MIN_LOW_RANK_SIZE and steps >= 20 and ridge > 1e-12 * matrix.trace:
+    if (
+        size >= _MIN_LOW_RANK_SIZE
+        and steps >= 20
+        and ridge > max(1e-12, least / size) * matrix.trace
+    ):
         with suppress(np.linalg.LinAlgError):
             return _descend(matrix, rough, ridge, targets, _low_rank_inverse(rough, ridge), steps)
     if rough is not matrix:
         with suppress(np.linalg.LinAlgError):
             return _descend(matrix, matrix, ridge, targets, Cholesky(rough, ridge).solve, steps)
     del rough
-    return Cholesky(matrix if overwrite else matrix.copy(xp.float64), ridge).solve(targets)
+    return Cholesky(matrix if overwrite else matrix.copy(xp.float64), ridge, least).solve(targets)
 
 
 def _descend(
@@ -92,30 +101,20 @@ def _descend(
 
 
 def _low_rank_inverse(matrix: Symmetric, ridge: float) -> Product:
-    """The inverse of `G.T @ G` plus a diagonal, where `G` is a few rows of a Cholesky factor."""
+    """A multiple of the inverse of `G.T @ G` plus the ridge, by Woodbury's identity."""
     xp, parts = matrix.xp, blocks(matrix.size, _COLUMNS_PER_TASK)
-    factor, left = _partial_factor(matrix, ridge, parts)
-    scales = 1 / xp.sqrt(left + ridge)
+    factor = _partial_factor(matrix, ridge, parts)
     if not factor.shape[0]:
-        return lambda vectors: vectors * scales**2
-
-    def square(part: slice) -> Any:
-        factor[:, part] *= scales[part]
-        return factor[:, part] @ factor[:, part].T
-
+        return lambda vectors: vectors
+    squares = parallel_map(lambda part: factor[:, part] @ factor[:, part].T, parts)
     eye = xp.eye(factor.shape[0], dtype=factor.dtype, device=factor.device)
-    _, whiten = invert_root(sum(parallel_map(square, parts), eye))
+    _, whiten = invert_root(sum(squares, ridge * eye))
 
-    def inverse(vectors: Any) -> Any:
-        scaled = vectors * scales
-        along = xp.astype(scaled, factor.dtype) @ factor.T @ whiten.T @ whiten
-        return (scaled - along @ factor) * scales
-
-    return inverse
+    return lambda rows: rows - xp.astype(rows, factor.dtype) @ factor.T @ whiten.T @ whiten @ factor
 
 
-def _partial_factor(matrix: Symmetric, ridge: float, parts: list[slice]) -> tuple[Any, Any]:
-    """`G`, and what it leaves of the diagonal. Pivots are drawn in proportion to that."""
+def _partial_factor(matrix: Symmetric, ridge: float, parts: list[slice]) -> Any:
+    """`G`: rows of a Cholesky factor, at pivots drawn in proportion to what is left of them."""
     xp, dtype, device = matrix.xp, matrix.diagonal.dtype, matrix.diagonal.device
     rounds = -(-min(matrix.size // _ROWS_PER_RANK, _MAX_RANK) // _PIVOTS_PER_ROUND)
     factor = xp.empty((rounds * _PIVOTS_PER_ROUND, matrix.size), dtype=dtype, device=device)
@@ -142,4 +141,4 @@ def _partial_factor(matrix: Symmetric, ridge: float, parts: list[slice]) -> tupl
             break
         draws = xp.asarray(random.random(_PIVOTS_PER_ROUND), device=device) * totals[-1]
         rank += extend(np.unique([int(pivot) for pivot in xp.searchsorted(totals, draws)]))
-    return factor[:rank, :], left
+    return factor[:rank, :]

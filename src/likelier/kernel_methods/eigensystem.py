@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import linalg
 from threadpoolctl import threadpool_limits
 
 from likelier.core.checks import check_memory
@@ -31,13 +32,14 @@ class Eigensystem(NamedTuple):
         return 8 * _EPS * matrix.trace
 
     @classmethod
-    def of_gram(cls, matrix: Symmetric, centre: bool = False) -> Self:
+    def of_gram(cls, matrix: Symmetric, centre: bool = False, count: int | None = None) -> Self:
+        """If only the `count` greatest are needed, it may hold no others."""
         check_size(matrix.size, 5)
         xp, dense = matrix.xp, matrix.dense()
         for axis in (0, 1) if centre else ():
             dense -= xp.mean(dense, axis=axis, keepdims=True)
         with _all_threads(matrix.size**3):
-            values, vectors = xp.linalg.eigh(dense)
+            values, vectors = _leading_pairs(dense, count or matrix.size)
         return cls(xp.flip(values), xp.flip(vectors.T, axis=0), cls.noise_of(matrix))
 
     @classmethod
@@ -64,7 +66,7 @@ class Eigensystem(NamedTuple):
         """Rows of targets times the pseudo-inverse of the matrix plus the ridge."""
         along = targets @ self.vectors.T
         found = along * self.inverted(ridge) @ self.vectors
-        if self._is_thin and ridge > self.noise:
+        if self._is_thin and ridge > 0:
             found += (targets - along @ self.vectors) / ridge
         return found
 
@@ -118,6 +120,16 @@ class Eigensystem(NamedTuple):
     @property
     def _is_thin(self) -> bool:
         return self.vectors.shape[0] < self.vectors.shape[1]
+
+
+def _leading_pairs(dense: Any, count: int) -> tuple[Any, Any]:
+    """At least the `count` greatest eigenvalues, rising, and their vectors as columns."""
+    size = dense.shape[0]
+    if isinstance(dense, np.ndarray) and count <= size // 8:
+        found = linalg.eigh(dense.T, subset_by_index=(size - count, size - 1), check_finite=False)
+        if len(found[0]) == count:  # LAPACK can miss some among equal ones
+            return found
+    return dense.__array_namespace__().linalg.eigh(dense)
 
 
 def _all_threads(work: float) -> AbstractContextManager[object]:

@@ -9,6 +9,8 @@ from likelier.kernel_methods.eigensystem import Eigensystem
 from likelier.kernel_methods.symmetric import Symmetric
 
 _EQUAL = 1e-7  # eigenvalues this close, relative to their size, may be copies of one
+# Below this a product is cheap, so wide blocks and frequent checks save less than they cost.
+_CACHED_SIZE = 1000
 
 
 class Leading(NamedTuple):
@@ -25,7 +27,7 @@ def leading(matrix: Symmetric, count: int, tol: float, limit: float) -> Leading:
     Each has a residual under `tol` times itself, or at the level of rounding, unless `limit` steps
     were too few.
     """
-    block = min(3 + count // 10, 16)
+    block = min((2 if matrix.size < _CACHED_SIZE else 3) + count // 10, 16)
     while True:
         found = _iterate(matrix, count, block, tol, limit)
         if found.system is None or not found.converged:
@@ -69,7 +71,7 @@ def _iterate(matrix: Symmetric, count: int, block: int, tol: float, limit: float
                 return Leading(
                     Eigensystem(values, vectors @ basis[1:end, :], noise), steps, converged
                 )
-            due = end + end // 8
+            due = end + end // (4 if size < _CACHED_SIZE else 8)
 
         new, end, steps = slice(end, end + block), end + block, steps + 1
         basis[new, :], image = fresh, matrix.times(fresh)

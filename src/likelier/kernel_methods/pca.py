@@ -23,7 +23,7 @@ from likelier.kernel_methods.symmetric import Symmetric, check_size
 from likelier.kernels.vector import Linear
 
 _TOL = 1e-8
-_MIN_ITERATIVE_ROWS, _ROWS_PER_COMPONENT = 200, 10
+_MIN_ITERATIVE_ROWS, _ROWS_PER_COMPONENT = 350, 10
 _FAINT = 1e6  # an eigenvalue within this multiple of a Gram matrix's rounding has few digits
 
 
@@ -195,7 +195,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMethod)
             check_size(n_rows, 0.6 if is_iterative else 5.5)
             matrix = Symmetric.of_kernel(self.kernel_, rows)
             system = self._iterate(matrix, count) if is_iterative else None
-            system = Eigensystem.of_gram(matrix, centre=True) if system is None else system
+            system = Eigensystem.of_gram(matrix, True, count) if system is None else system
             least = system.values[max(min(count, n_rows - 1) - 1, 0)]
             if not has_columns or least > _FAINT * system.noise:
                 means = matrix.times(np.full((1, n_rows), 1 / n_rows))[0]

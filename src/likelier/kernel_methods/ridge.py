@@ -14,14 +14,15 @@ from likelier.core.inputs import as_dense, own_copy
 from likelier.core.targets import read_numbers, read_weights
 from likelier.core.threads import serial_blas, using
 from likelier.core.types import Array, Data, Matrix, Table, Vector
-from likelier.kernel_methods import conjugate, posterior
+from likelier.kernel_methods import conjugate
 from likelier.kernel_methods.base import KernelMethod
 from likelier.kernel_methods.eigensystem import Eigensystem
+from likelier.kernel_methods.posterior import OverFunctions, OverWeights, Posterior
 from likelier.kernel_methods.symmetric import Symmetric, check_size
 from likelier.kernels.vector import Linear
-from likelier.pairwise.distances import squared_norms
 
-_LEAST_SHARE = 1e-7  # of a linear Gram matrix's trace: a smaller ridge is blurred by its rounding
+# A Gram matrix with a pivot under this share has lost digits that the columns still have.
+_LEAST_PIVOT = 1e-6
 
 
 def _has_variances(model: "KernelRidge") -> bool:
@@ -99,7 +100,7 @@ class KernelRidge(MultiOutputMixin, Regressor, KernelMethod):
         self.weights_ = read_weights(sample_weight, rows.shape[0])
         self._fit_kernel(rows, self.weights_)
         self.X_fit_ = own_copy(rows, X)
-        rows, roots, targets = self._weighted()
+        rows, _, targets = self._weighted()
 
         system: Eigensystem | None
         if isinstance(self.alpha, str):
@@ -108,15 +109,8 @@ class KernelRidge(MultiOutputMixin, Regressor, KernelMethod):
             self.alpha_: Any = system.best_ridge(targets)
         else:
             self.alpha_ = _strengths("alpha", self.alpha, len(targets), at_least=0)
-            system = self._eigensystem() if self._needs_columns(rows, roots) else None
-        solutions, coefficients = self._solve(system)
-
-        dual = np.zeros((len(self.weights_), len(targets)))
-        dual[self.weights_ > 0] = (solutions * roots).T
-        self.dual_coef_ = dual.reshape(self.targets_.shape)
-        if type(self.kernel_) is Linear:
-            coefficients = dual.T @ self.X_fit_ if coefficients is None else coefficients
-            self.coef_ = coefficients if self.targets_.ndim == 2 else coefficients[0]
+            system = self._eigensystem() if self._is_narrow(rows) else None
+        self._solve(system)
         return self
 
     def predict(self, X: Table) -> Array:
@@ -190,42 +184,40 @@ class KernelRidge(MultiOutputMixin, Regressor, KernelMethod):
             return Eigensystem.of_columns(as_dense(rows) * roots[:, None])
         return Eigensystem.of_gram(self._gram(5.5))
 
-    def _needs_columns(self, rows: Data, roots: Vector) -> bool:
-        return self._has_columns(rows) and (
-            self._is_narrow(rows)
-            or np.min(self.alpha_) < _LEAST_SHARE * (squared_norms(rows) @ roots**2)
-        )
-
     def _by_strength(self) -> list[tuple[float, Vector]]:
         """Each distinct alpha, and which targets have it."""
         alphas = np.broadcast_to(self.alpha_, self.targets_[0].size)
         return [(alpha, alphas == alpha) for alpha in sorted(set(alphas.tolist()))]
 
-    def _solve(self, system: Eigensystem | None) -> tuple[Matrix, Matrix | None]:
-        """A row for each target: of the solution, and of the columns' weights if they are known."""
-        targets, strengths = self._weighted()[2], self._by_strength()
+    def _solve(self, system: Eigensystem | None) -> None:
+        """Set the coefficients, from the Gram matrix if there is no `system` and that will do."""
+        (rows, roots, targets), strengths = self._weighted(), self._by_strength()
         matrix, is_only = self._gram(0.75) if system is None else None, len(strengths) == 1
-        solutions, coefficients = np.empty(targets.shape), None
-        if system is not None and system.axes is not None:
-            coefficients = np.empty((len(targets), system.axes.shape[1]))
+        is_linear, least = type(self.kernel_) is Linear, _LEAST_PIVOT * self._has_columns(rows)
+        dual = np.zeros((len(self.weights_), len(targets)))
+        coefficients = np.empty((len(targets), rows.shape[1] if is_linear else 0))
         for alpha, chosen in strengths:
-            if matrix is not None:
-                try:
-                    solutions[chosen] = conjugate.solve(matrix, alpha, targets[chosen], is_only)
-                    continue
-                except np.linalg.LinAlgError:
-                    matrix, system = None, Eigensystem.of_gram(self._gram(5.5))
-            assert system is not None
-            solutions[chosen] = system.solve(targets[chosen], alpha)
-            if coefficients is not None:
+            try:
+                if matrix is not None:
+                    found = conjugate.solve(matrix, alpha, targets[chosen], is_only, least)
+            except np.linalg.LinAlgError:
+                matrix, system = None, self._eigensystem()
+            if system is not None:
+                found = system.solve(targets[chosen], alpha)
+                if not system.inverted(alpha).all():
+                    warn(
+                        f"With alpha={alpha:.3g} the Gram matrix is singular in float64, so this "
+                        "is a least-squares solution. Raise alpha, or scale the columns.",
+                        CollinearityWarning,
+                    )
+            dual[np.ix_(self.weights_ > 0, chosen)] = (found * roots).T
+            if system is not None and system.axes is not None:
                 coefficients[chosen] = system.weights(targets[chosen], alpha)
-            if not system.inverted(alpha).all():
-                warn(
-                    f"With alpha={alpha:.3g} the Gram matrix is singular in float64, so this is "
-                    "a least-squares solution. Raise alpha, or scale the columns.",
-                    CollinearityWarning,
-                )
-        return solutions, coefficients
+            elif is_linear:
+                coefficients[chosen] = (found * roots) @ rows
+        self.dual_coef_ = dual.reshape(self.targets_.shape)
+        if is_linear:
+            self.coef_ = coefficients if self.targets_.ndim == 2 else coefficients[0]
 
     @derived
     def _function(self) -> Any:
@@ -238,30 +230,29 @@ class KernelRidge(MultiOutputMixin, Regressor, KernelMethod):
         return self._function(X).reshape(X.shape[0], *self.targets_.shape[1:])
 
     @derived
-    def _posteriors(self) -> list[tuple[float, Vector, posterior.Posterior]]:
-        (rows, roots, _), found = self._weighted(), []
-        system = self._eigensystem() if self._needs_columns(rows, roots) else None
-        for alpha, chosen in self._by_strength():
-            assert self.kernel_ is not None
-            each: posterior.Posterior = (
-                posterior.OverFunctions(self.kernel_, rows, roots, alpha)
-                if system is None
-                else posterior.OverWeights(system, alpha)
-            )
-            found.append((alpha, chosen, each))
-        return found
+    def _posteriors(self) -> list[tuple[Vector, Posterior]]:
+        """For each distinct alpha: which targets have it, and their process."""
+        (rows, roots, targets), kept = self._weighted(), self.weights_ > 0
+        weights, strengths = self.weights_[kept], self._by_strength()
+        if self._has_columns(rows):
+            system = self._eigensystem()
+            return [(c, OverWeights(system, targets[c], weights, alpha)) for alpha, c in strengths]
+        assert self.kernel_ is not None
+        solutions = self.dual_coef_[kept].reshape(len(roots), -1).T / roots
+        return [
+            (chosen, OverFunctions(self.kernel_, rows, solutions[chosen], weights, alpha))
+            for alpha, chosen in strengths
+        ]
 
     def _predictive(self, X: Table) -> tuple[Array, Array, float]:
         """The centre and scale at each row, and the degrees of freedom."""
         with using(self.n_jobs), serial_blas():
             X = self._new_features(X)
-            mean, kept = self._mean(X), self.weights_ > 0
-            weights, variances = self.weights_[kept], np.empty((len(mean), mean[0].size))
-            solutions = self.dual_coef_[kept].reshape(len(weights), -1).T / np.sqrt(weights)
-            for alpha, chosen, each in self._posteriors:
-                scales, dof = posterior.scale(each, solutions[chosen], weights, alpha)
-                variances[:, chosen] = np.outer(each.variance(X) + alpha, scales)
-        return mean, np.sqrt(variances).reshape(mean.shape), dof
+            mean = self._mean(X)
+            variances = np.empty((len(mean), mean[0].size))
+            for chosen, posterior in self._posteriors:
+                variances[:, chosen] = posterior.variances(X)
+        return mean, np.sqrt(variances).reshape(mean.shape), posterior.dof
 
 
 def _strengths(name: str, given: Any, count: int | None, **limit: Any) -> Any:

@@ -25,8 +25,9 @@ from likelier.kernels.specification import is_thread_safe
 from likelier.kernels.vector import TiledKernel
 from likelier.pairwise import reducers
 from likelier.pairwise.source import take
+from likelier.pairwise.wide import WideRows, is_wide
 
-_STRIP_ROWS, _MIN_TALL_SIZE = (128, 256), 2500
+_STRIP_ROWS = 192
 _MAX_COMPILED_VECTORS = 32  # with more, BLAS repays its copying of the matrix
 _MIN_THREADED_SIZE = 900
 _SHARES = 8  # of a compiled product. A fixed count rounds alike on any number of threads.
@@ -63,23 +64,29 @@ class Symmetric:
         """The Gram matrix, which is `X` if `kernel` is None, times `roots` on each side."""
         size, index = X.shape[0], np.arange(X.shape[0])
         check_size(size, 1.5 if kernel is not None and kernel.takes_text else 0.5)
-        parts = blocks(size, _STRIP_ROWS[size > _MIN_TALL_SIZE])
+        parts = blocks(size, _STRIP_ROWS)
         flat, whole, strips = _allocate(parts, np.float64)
         if isinstance(kernel, TiledKernel):
             source, profile = kernel.tiles(X)
+            wide = WideRows.of(source) if is_wide(source, profile) else None
         elif kernel is not None and kernel.takes_text:  # strings are best prepared only once
             X = kernel.matrix(X, X)
             kernel = None
 
+        @np.errstate(over="ignore")  # it shows on the diagonal
         def compute(s: int) -> None:
             part, strip = parts[s], strips[s]
             if kernel is None:
                 strip[:] = X[part, : part.stop]
-            elif isinstance(kernel, TiledKernel):
+            elif not isinstance(kernel, TiledKernel):
+                strip[:] = kernel.matrix(X[part], X[: part.stop])
+            elif wide is not None:  # BLAS halves the work for the block on the diagonal
+                own = wide.part(part)
+                strip[:, : part.start] = own.tile(wide.part(slice(0, part.start)), profile)
+                strip[:, part] = own.tile(own, profile)
+            else:
                 rows = take(source, index[part], np.float64)
                 reducers.matrix(rows, source, index[: part.stop], profile, False, whole[s].ravel())
-            else:
-                strip[:] = kernel.matrix(X[part], X[: part.stop])
             _clear_padding(whole[s], strip)
             if roots is not None:
                 strip *= roots[part, None]

@@ -14,6 +14,7 @@ from likelier.kernels.specification import is_thread_safe
 from likelier.kernels.vector import TiledKernel
 from likelier.pairwise import reducers
 from likelier.pairwise.source import prepare_like, runs, take
+from likelier.pairwise.wide import is_wide
 
 #: The most cells in a block that is computed only to be multiplied.
 BLOCK_CELLS = 2**18
@@ -26,7 +27,9 @@ class Blocks:
 
     def __init__(self, kernel: Kernel, centres: Data) -> None:
         self._measure: Measure = kernel.against(centres)
-        self._size = max(BLOCK_CELLS // max(centres.shape[0], 128), 64)
+        self._size = max(
+            BLOCK_CELLS // max(centres.shape[0], centres.size // centres.shape[0], 128), 128
+        )
         self._at_once = None if is_thread_safe(kernel) else 1
 
     def fill(self, out: Matrix, X: Data, reduce: Callable[[Matrix], Matrix]) -> Matrix:
@@ -54,10 +57,11 @@ class Expansion:
         if not centres.shape[0]:
             return
         is_narrow = sparse.issparse(weights) or weights.shape[1] <= _MAX_FUSED_OUTPUTS
-        if not (isinstance(kernel, TiledKernel) and is_narrow):
+        tiles = kernel.tiles(centres) if isinstance(kernel, TiledKernel) and is_narrow else None
+        if tiles is None or (is_wide(*tiles) and not sparse.issparse(weights)):
             self._blocks = Blocks(kernel, centres)
             return
-        self._source, self._profile = kernel.tiles(centres)
+        self._source, self._profile = tiles
         index = np.arange(centres.shape[0])
         weights = as_dense(weights)[:, 0] if weights.shape[1] == 1 else sparse.csr_array(weights)
         self._runs = [

@@ -17,6 +17,7 @@ from likelier.pairwise import reducers
 from likelier.pairwise.distances import directions, squared_distances
 from likelier.pairwise.source import Source, prepare, prepare_like, take
 from likelier.pairwise.tile import GAUSSIAN, GAUSSIAN_DIRECT, POWER, Profile
+from likelier.pairwise.wide import WideRows, is_wide
 
 # The largest gamma * |x|² at which |x|² + |y|² - 2<x, y> leaves an RBF value eleven digits.
 _MAX_EXPANDED_EXPONENT = 1e5
@@ -34,17 +35,20 @@ class TiledKernel(Kernel):
     def matrix(self, X: Data, Y: Data) -> Matrix:
         if sparse.issparse(X) and not sparse.issparse(Y):
             return self.matrix(Y, X).T  # the other side is converted to the form of Y
-        return self.against(Y)(X)
+        right, profile = self.tiles(Y)
+        return _by_tiles(right if X is Y else prepare_like(X, right), right, profile)
 
     def against(self, Y: Data) -> Measure:
-        (right, profile), columns = self.tiles(Y), np.arange(Y.shape[0])
+        right, profile = self.tiles(Y)
+        if not is_wide(right, profile):
+            return lambda X: _by_tiles(prepare_like(X, right), right, profile)
+        rows = WideRows.of(right)
+        return lambda X: WideRows.of(prepare_like(X, right)).tile(rows, profile)
 
-        def measure(X: Data) -> Matrix:
-            left = right if X is Y else prepare_like(X, right)
-            rows = take(left, np.arange(X.shape[0]), np.float64)
-            return reducers.matrix(rows, right, columns, profile, X is Y)[:, : len(columns)]
 
-        return measure
+def _by_tiles(left: Source, right: Source, profile: Profile) -> Matrix:
+    rows, columns = take(left, np.arange(len(left.norms)), np.float64), np.arange(len(right.norms))
+    return reducers.matrix(rows, right, columns, profile, left is right)[:, : len(columns)]
 
 
 class Linear(TiledKernel):
