@@ -5,6 +5,7 @@ from benchmarks.harness import describe_machine
 
 FAMILIES = (
     "svm",
+    "kernels",
     "linear",
     "neighbors",
     "kmeans",

@@ -47,7 +47,7 @@ def describe_machine():
 
     installed = {package.name: package.version for package in metadata.distributions()}
     shown = [OURS, "numba", "numpy", "scikit-learn", "scikit-learn-intelex", "glum", "statsmodels"]
-    shown += ["scipy", "faiss-cpu", "pyagrum", "pyAgrum", "pgmpy"]
+    shown += ["scipy", "faiss-cpu", "pyagrum", "pyAgrum", "pgmpy", "strkernels"]
     versions = ", ".join(f"{name} {installed[name]}" for name in shown if name in installed)
     cpu = f"{get_host_cpu_name()}, {joblib.cpu_count()} cores"
     return f"{cpu}, {platform.system()}, Python {platform.python_version()}; {versions}"

@@ -40,6 +40,9 @@ if TYPE_CHECKING:
     from likelier.graphical.models import read_network as read_network
     from likelier.io.model_file import load as load
     from likelier.io.model_file import save as save
+    from likelier.kernel_methods.nystroem import Nystroem as Nystroem
+    from likelier.kernel_methods.pca import KernelPCA as KernelPCA
+    from likelier.kernel_methods.ridge import KernelRidge as KernelRidge
     from likelier.linear.bayesian_logistic import (
         BayesianLogisticRegression as BayesianLogisticRegression,
     )
@@ -92,6 +95,8 @@ _MODULES = {
     "KNeighborsDensity": "neighbors.density",
     "KNeighborsRegressor": "neighbors.supervised",
     "KernelDensity": "neighbors.density",
+    "KernelPCA": "kernel_methods.pca",
+    "KernelRidge": "kernel_methods.ridge",
     "Lasso": "linear.lasso",
     "LinearRegression": "linear.ordinary",
     "LinearSVC": "linear.support_vector",
@@ -102,6 +107,7 @@ _MODULES = {
     "NearestNeighbors": "neighbors.unsupervised",
     "Normal": "density.univariate",
     "NormalInverseWishart": "families.priors",
+    "Nystroem": "kernel_methods.nystroem",
     "Poisson": "density.univariate",
     "PoissonRegressor": "linear.poisson",
     "Ridge": "linear.ridge",

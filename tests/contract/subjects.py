@@ -37,11 +37,17 @@ VARIANTS = {
     ],
     "KMeans": [lk.KMeans(4, random_state=0)],
     "KNeighborsClassifier": [lk.KNeighborsClassifier(weights="distance", smoothing=1.0)],
+    "KernelPCA": [
+        lk.KernelPCA(3),
+        lk.KernelPCA(3, kernel=lk.kernels.RBF()),
+    ],
+    "KernelRidge": [lk.KernelRidge(0.3, kernel=lk.kernels.RBF())],
     "Lasso": [lk.Lasso(alpha=0.05)],
     "LogisticRegression": [lk.LogisticRegression(), lk.LogisticRegression(l1_ratio=0.5)],
     "Mixture": [lk.Mixture(random_state=0, n_init=1, tol=1e-3)],
     "MultivariateNormal": [lk.MultivariateNormal()],
     "Normal": [lk.Normal(stats.normal_inverse_gamma(0, 1e-30, 1, 1), estimate="map")],
+    "Nystroem": [lk.Nystroem(n_components=8, random_state=0)],
     "Poisson": [lk.Poisson(stats.gamma(2, scale=3))],
     "PoissonRegressor": [lk.PoissonRegressor(alpha=0.01)],
     "SVC": [lk.SVC(), lk.SVC(probability=True, random_state=0), lk.SVC(kernel="linear")],
@@ -69,6 +75,7 @@ INTO_SUPPORT = {
     lk.Poisson: lambda X: np.round(np.abs(X)),
 }
 _OF_NUMBERS = (*(set(INTO_SUPPORT) - {lk.Categorical}), lk.Normal, lk.MultivariateNormal)
+_OF_PAIRS = (lk.KernelPCA, lk.KernelRidge)
 _OF_LEVELS = (
     lk.Categorical,
     lk.Independent,
@@ -92,6 +99,11 @@ def makes_indicators(estimator):
 
 
 _WEIGHT_CHECKS = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+
+
+def affordable(estimator, n_rows):
+    """Fewer rows for the estimators that hold a number for every pair of them."""
+    return min(n_rows, max(2500, n_rows // 10)) if isinstance(estimator, _OF_PAIRS) else n_rows
 
 
 def holds_rows_out(estimator):
@@ -122,7 +134,10 @@ OTHER_DEFAULTS = {
 # Methods and attributes that are not built, and settings under which a documented attribute exists.
 MISSING_METHODS = {"LogisticRegression": ["set_callbacks"]}
 MISSING_ATTRIBUTES = {"KernelDensity": ["tree_"]}
-FOR_ATTRIBUTES = {"RidgeCV": {"store_cv_results": True}}
+FOR_ATTRIBUTES = {
+    "KernelPCA": {"fit_inverse_transform": True},
+    "RidgeCV": {"store_cv_results": True},
+}
 
 OUTPUTS = (
     "predict",

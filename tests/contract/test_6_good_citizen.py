@@ -14,7 +14,15 @@ from sklearn.base import clone
 
 import likelier as lk
 from likelier.core import threads
-from tests.contract.subjects import assert_same, each, makes_indicators, outputs, refit, sample
+from tests.contract.subjects import (
+    affordable,
+    assert_same,
+    each,
+    makes_indicators,
+    outputs,
+    refit,
+    sample,
+)
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
@@ -22,7 +30,7 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signa
 @each()
 @pytest.mark.parametrize("n_rows", [900, 7000])
 def test_any_thread_count_gives_the_same_numbers(estimator, n_rows):
-    X, y = sample(estimator, n_rows)
+    X, y = sample(estimator, affordable(estimator, n_rows))
     results = []
     for count in (1, 2, 5):
         with lk.config(threads=count):
@@ -72,8 +80,8 @@ def test_trap_22_a_forked_child_finishes(estimator):
 @posix_only
 @each()
 def test_ctrl_c_stops_a_fit_and_leaves_no_half_model(estimator):
-    refit(estimator, *sample(estimator, 7000, 30))  # compile first
-    X, y = sample(estimator, 100_000, 30)
+    refit(estimator, *sample(estimator, affordable(estimator, 7000), 30))  # compile first
+    X, y = sample(estimator, affordable(estimator, 100_000), 30)
     sent = []
 
     def interrupt():
