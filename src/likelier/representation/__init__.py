@@ -1,0 +1,1 @@
+"""Low-dimensional, independent and sparse representations of rows."""

@@ -1,0 +1,135 @@
+"""Leading eigenvectors and singular vectors, in array-API operations. Vectors are rows."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from likelier.core.threads import checkpoint
+from likelier.core.types import Matrix, Vector
+
+#: An eigenvalue under this share of the largest has fewer than nine digits left.
+RESOLVED = 1e-7
+#: A Krylov block has this many vectors more than are wanted.
+SPARE = 6
+_TOLERANCE = 1e-10
+_ROUNDING = 1e-13
+_MIN_STEPS = 8
+
+
+class Eigen(NamedTuple):
+    """Eigenvalues from the largest down, and their vectors."""
+
+    values: Vector
+    vectors: Matrix
+    converged: bool = True
+
+
+def namespace(array: Any) -> Any:
+    """The library of an array. Sparse matrices work with NumPy's."""
+    return array.__array_namespace__() if hasattr(array, "__array_namespace__") else np
+
+
+def random_rows(count: int, size: int, xp: Any = np) -> Matrix:
+    """Vectors in general position, the same on every call."""
+    return xp.asarray(np.random.default_rng(0).random((count, size)) - 0.5)
+
+
+def leading(matrix: Matrix, count: int) -> Eigen:
+    """The `count` largest eigenpairs of a symmetric matrix."""
+    xp, size = namespace(matrix), matrix.shape[0]
+    if (steps := size // (3 * (count + SPARE))) >= _MIN_STEPS:
+        start = random_rows(count + SPARE, size, xp)
+        if (found := krylov(lambda block: block @ matrix, start, count, steps)).converged:
+            return found
+    return directly(matrix, count)
+
+
+def directly(matrix: Matrix, count: int) -> Eigen:
+    """`leading` by LAPACK."""
+    xp, size = namespace(matrix), matrix.shape[0]
+    values: Any = None
+    if xp is np and 0 < count < size // 5:
+        values, vectors = linalg.eigh(
+            matrix, subset_by_index=(size - count, size - 1), check_finite=False
+        )
+    if values is None or values.shape[0] < count:  # a range may come back short among ties
+        values, vectors = xp.linalg.eigh(matrix)
+    return Eigen(xp.flip(values)[:count], xp.flip(vectors, axis=1)[:, :count].T)
+
+
+def krylov(
+    apply: Callable[[Matrix], Matrix],
+    start: Matrix,
+    count: int,
+    max_steps: int,
+    tolerance: float = _TOLERANCE,
+) -> Eigen:
+    """Block Lanczos on `apply(block) = block @ A`, until residuals are `tolerance` of values."""
+    xp, (width, size) = namespace(start), start.shape
+    basis = images = start[:0, :]
+    block, projected = start, start[:0, :0]
+    for _ in range(max(min(max_steps, size // width), 1)):
+        checkpoint()
+        block = orthonormal(block, basis)
+        basis, block = xp.concat([basis, block]), apply(block)
+        images, edge = xp.concat([images, block]), block @ basis.T
+        projected = xp.concat([xp.concat([projected, edge[:, :-width].T], axis=1), edge])
+        values, mixes, _ = directly(projected, count)
+        vectors = mixes @ basis
+        misses = xp.linalg.vector_norm(mixes @ images - values[:, None] * vectors, axis=1)
+        if xp.all(misses <= tolerance * xp.abs(values) + _ROUNDING * xp.max(xp.abs(projected))):
+            return Eigen(values, vectors)
+    return Eigen(values, vectors, False)
+
+
+def orthonormal(block: Matrix, basis: Matrix) -> Matrix:
+    """Orthonormal rows that span what the block adds to an orthonormal basis."""
+    xp = namespace(block)
+    for _ in range(2 if basis.shape[0] else 1):
+        block = xp.linalg.qr((block - (block @ basis.T) @ basis).T)[0].T
+    return block
+
+
+def graded_svd(root: Matrix) -> tuple[Vector, Matrix]:
+    """The singular values that are not rounding error, and their right vectors.
+
+    One SVD finds each value only to within a rounding of the largest. So the small ones are found
+    again from what the large ones leave, which keeps their digits whatever the columns' units.
+    """
+    xp = namespace(root)
+    scales = xp.linalg.vector_norm(root, axis=0)
+    left, values, right = xp.linalg.svd(root, full_matrices=False)
+    done = 0
+    while True:
+        done += int(xp.count_nonzero(values[done:] >= values[done] * RESOLVED))
+        if done == values.shape[0]:
+            break
+        rest = right[done:, :]
+        for _ in range(2):
+            rest = rest - ((rest @ root.T) @ left[:, :done] / values[:done]) @ right[:done, :]
+        image = root @ rest.T
+        image = image - left[:, :done] @ (left[:, :done].T @ image)
+        new_left, new_values, mixes = xp.linalg.svd(image, full_matrices=False)
+        left = xp.concat([left[:, :done], new_left], axis=1)
+        values = xp.concat([values[:done], new_values])
+        right = xp.concat([right[:done, :], mixes @ rest])
+        if xp.all(new_values <= _noise(right[done:, :], scales, values[0])):
+            break
+    is_real = values > _noise(right, scales, values[0])
+    return values[is_real], right[is_real]
+
+
+def _noise(vectors: Matrix, scales: Vector, largest: Any) -> Vector:
+    """What rounding the columns leaves of a combination of them that is truly zero."""
+    return _ROUNDING / 4 * (namespace(vectors).abs(vectors) @ scales + _ROUNDING * largest)
+
+
+def with_signs(vectors: Matrix) -> Matrix:
+    """Each row turned so that its largest entry is positive; the first, among near ties."""
+    xp = namespace(vectors)
+    sizes = xp.abs(vectors)
+    is_peak = sizes >= xp.max(sizes, axis=1, keepdims=True) * (1 - 1e-7)
+    first = xp.argmax(xp.astype(is_peak, xp.int8), axis=1, keepdims=True)
+    return xp.where(xp.take_along_axis(vectors, first, axis=1) < 0, -vectors, vectors)
