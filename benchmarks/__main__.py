@@ -13,6 +13,7 @@ FAMILIES = (
     "trees",
     "inference",
     "approximate",
+    "representation",
     "startup",
 )
 

@@ -33,6 +33,9 @@ _ESTIMATORS = [
     ("KMeans", "sklearn.cluster"),
     ("GaussianMixture", "sklearn.mixture"),
     ("DecisionTreeClassifier", "sklearn.tree"),
+    ("PCA", "sklearn.decomposition"),
+    ("DictionaryLearning", "sklearn.decomposition"),
+    ("Isomap", "sklearn.manifold"),
 ]
 _SMALL, _LARGE = (150, 4), (7000, 10)
 

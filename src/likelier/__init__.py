@@ -58,6 +58,15 @@ if TYPE_CHECKING:
     from likelier.neighbors.supervised import KNeighborsClassifier as KNeighborsClassifier
     from likelier.neighbors.supervised import KNeighborsRegressor as KNeighborsRegressor
     from likelier.neighbors.unsupervised import NearestNeighbors as NearestNeighbors
+    from likelier.representation.dictionary import DictionaryLearning as DictionaryLearning
+    from likelier.representation.dimension import distance_concentration as distance_concentration
+    from likelier.representation.dimension import intrinsic_dimension as intrinsic_dimension
+    from likelier.representation.ica import FastICA as FastICA
+    from likelier.representation.isomap import Isomap as Isomap
+    from likelier.representation.locally_linear import (
+        LocallyLinearEmbedding as LocallyLinearEmbedding,
+    )
+    from likelier.representation.pca import PCA as PCA
     from likelier.svm.classifier import SVC as SVC
     from likelier.svm.regressor import SVR as SVR
     from likelier.tree.classifier import DecisionTreeClassifier as DecisionTreeClassifier
@@ -80,13 +89,16 @@ _MODULES = {
     "Conformal": "assess.conformal",
     "DecisionTreeClassifier": "tree.classifier",
     "DecisionTreeRegressor": "tree.regressor",
+    "DictionaryLearning": "representation.dictionary",
     "ElasticNet": "linear.lasso",
     "Exponential": "density.univariate",
     "Factor": "graphical.factor",
+    "FastICA": "representation.ica",
     "Gamma": "density.univariate",
     "GaussianMixture": "density.gaussian_mixture",
     "ImpossibleEvidence": "graphical.graph",
     "Independent": "density.independent",
+    "Isomap": "representation.isomap",
     "KMeans": "cluster.kmeans",
     "KNeighborsClassifier": "neighbors.supervised",
     "KNeighborsDensity": "neighbors.density",
@@ -95,6 +107,7 @@ _MODULES = {
     "Lasso": "linear.lasso",
     "LinearRegression": "linear.ordinary",
     "LinearSVC": "linear.support_vector",
+    "LocallyLinearEmbedding": "representation.locally_linear",
     "LogisticRegression": "linear.logistic",
     "MarkovRandomField": "graphical.models",
     "Mixture": "density.mixture",
@@ -102,6 +115,7 @@ _MODULES = {
     "NearestNeighbors": "neighbors.unsupervised",
     "Normal": "density.univariate",
     "NormalInverseWishart": "families.priors",
+    "PCA": "representation.pca",
     "Poisson": "density.univariate",
     "PoissonRegressor": "linear.poisson",
     "Ridge": "linear.ridge",
@@ -114,7 +128,9 @@ _MODULES = {
     "compare": "assess.comparison",
     "config": "core.threads",
     "cross_entropy": "density.information",
+    "distance_concentration": "representation.dimension",
     "entropy": "density.information",
+    "intrinsic_dimension": "representation.dimension",
     "kl_divergence": "density.information",
     "load": "io.model_file",
     "predict_dist": "core.uncertainty",

@@ -30,6 +30,12 @@ VARIANTS = {
         lk.DecisionTreeRegressor(ccp_alpha="cv"),
         lk.DecisionTreeRegressor(min_weight_fraction_leaf=0.2, oblique=True),
     ],
+    "DictionaryLearning": [
+        lk.DictionaryLearning(3, tol=1e-3, transform_algorithm="lasso_cd", random_state=0)
+    ],
+    "FastICA": [lk.FastICA(2, random_state=0)],
+    "Isomap": [lk.Isomap(n_landmarks=200)],
+    "PCA": [lk.PCA(2)],
     "ElasticNet": [lk.ElasticNet(alpha=0.05)],
     "GaussianMixture": [
         lk.GaussianMixture(2, random_state=0),
@@ -121,7 +127,7 @@ OTHER_DEFAULTS = {
 }
 # Methods and attributes that are not built, and settings under which a documented attribute exists.
 MISSING_METHODS = {"LogisticRegression": ["set_callbacks"]}
-MISSING_ATTRIBUTES = {"KernelDensity": ["tree_"]}
+MISSING_ATTRIBUTES = {"KernelDensity": ["tree_"], "Isomap": ["kernel_pca_"]}
 FOR_ATTRIBUTES = {"RidgeCV": {"store_cv_results": True}}
 
 OUTPUTS = (

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import get_tags
 
+import likelier as lk
 from tests.contract.subjects import assert_same, each, refit, sample, takes_any_number
 
 
@@ -29,7 +30,7 @@ def test_the_same_values_give_the_same_fit(estimator, convert):
     assert_same(refit(estimator, convert(X), y), refit(estimator, X, y))
 
 
-@each(takes_any_number)
+@each(lambda e: takes_any_number(e) and not isinstance(e, lk.DictionaryLearning))  # no intercept
 def test_the_origin_does_not_matter(estimator):
     X, y = sample(estimator)
     assert_same(

@@ -113,7 +113,7 @@ def test_sparse_and_dense_rows_mix_freely(estimator):
 def test_sparse_input_is_not_made_dense(estimator):
     X, y = sample(estimator, n_rows=400)
     wide = sparse.hstack([X, sparse.random_array((400, 200_000), density=5e-5, rng=0)]).tocsr()
-    use = estimator.score if hasattr(estimator, "score") else lambda X, y: estimator.kneighbors(X)
+    use = estimator.score if hasattr(estimator, "score") else lambda X, y: outputs(estimator, X)
     estimator.fit(wide, y)
     use(wide, y)  # compiling allocates too
     tracemalloc.start()
