@@ -15,6 +15,7 @@ FAMILIES = (
     "inference",
     "approximate",
     "structure",
+    "representation",
     "startup",
 )
 
