@@ -239,18 +239,8 @@ class Predictive(LinearRegressor):
         return mean, np.sqrt(known.variance(X).T + known.noise).reshape(mean.shape)
 
 
-class LinearClassifier(Classifier, LinearModel):
-    #: The loss's slope at zero weights, as a multiple of a class's indicator minus its frequency.
-    _slope_per_error = 1.0
-
-    def decision_function(self, X: Table) -> Array:
-        """A score for each class. Two classes share one, which is positive for the second."""
-        scores = self._scores(self._new_features(X))
-        return scores[:, 0] if scores.shape[1] == 1 else scores
-
-    def predict(self, X: Table) -> Array:
-        """The class of each row."""
-        return self._winners(self.decision_function(X))
+class SparseCoefficients(Estimator):
+    coef_: Any
 
     def sparsify(self) -> Self:
         """Store `coef_` as a sparse matrix."""
@@ -263,3 +253,17 @@ class LinearClassifier(Classifier, LinearModel):
         check_is_fitted(self)
         self.coef_ = as_dense(self.coef_)
         return self
+
+
+class LinearClassifier(Classifier, SparseCoefficients, LinearModel):
+    #: The loss's slope at zero weights, as a multiple of a class's indicator minus its frequency.
+    _slope_per_error = 1.0
+
+    def decision_function(self, X: Table) -> Array:
+        """A score for each class. Two classes share one, which is positive for the second."""
+        scores = self._scores(self._new_features(X))
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Table) -> Array:
+        """The class of each row."""
+        return self._winners(self.decision_function(X))

@@ -1,0 +1,1 @@
+"""Networks of layers: perceptrons and the autoencoder, as presets of `likelier.recipe`."""

@@ -1,0 +1,181 @@
+"""What the two stochastic solvers share: the rows, the scales, the clock and the shuffling."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likelier.core.jit import inline, jit, read_only
+from likelier.core.origin import centred
+from likelier.core.types import Data, Index, Matrix, Vector
+from likelier.recipe import formulas
+from likelier.recipe.combination import Recipe
+from likelier.recipe.design import NotFiniteError
+from likelier.recipe.models import Bottleneck
+from likelier.recipe.part import SCHEDULES
+from likelier.recipe.scaling import CUT, ORIGIN, ROWS, SEEN, SETTINGS, TALLIED, WEIGHT, observe
+
+#: Stands for weights that are all 1.
+UNWEIGHTED = np.empty(0)
+_NO_ROWS = np.empty(0, np.intp)
+
+
+class Examples(NamedTuple):
+    """Rows, their targets as `formulas.target` reads them, and which of them are to be used."""
+
+    X: Data
+    y: Matrix
+    weights: Vector
+    order: Index
+
+
+class Problem(NamedTuple):
+    """A recipe, the width of the rows and of each layer, and the kind of data."""
+
+    recipe: Recipe
+    widths: tuple[int, ...]
+    n_targets: int
+    is_regression: bool
+    is_sparse: bool
+
+
+def new_history(problem: Problem, seed: int) -> dict[str, Any]:
+    """What a solver carries from one `partial_fit` to the next, besides the weights."""
+    clock = np.zeros(CUT + 1)
+    clock[CUT] = 1.0
+    tally = np.zeros((5, problem.widths[0] + problem.widths[-1]))
+    return {"seed": seed, "is_sparse": problem.is_sparse, "clock": clock, "tally": tally}
+
+
+class Descent(ABC):
+    """A solver's settings and scratch space. `begin` gives it all of its state."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.widths, recipe = problem, problem.widths, problem.recipe
+        self.optimizer, self.is_sparse = recipe.optimizer, problem.is_sparse
+        self.own_rate = (
+            0.0 if getattr(self.optimizer, "rate", "auto") == "auto" else self.optimizer.rate
+        )
+        self.is_averaged = bool(getattr(self.optimizer, "average", False))
+        self.is_raw = (
+            bool(self.own_rate) and recipe.is_linear and hasattr(self.optimizer, "momentum")
+        )
+        self.settings = np.zeros(1, SETTINGS)
+        self.s = self.settings[0]
+        self.set(
+            is_sparse=problem.is_sparse,
+            is_regression=problem.is_regression,
+            is_linear=recipe.is_linear,
+            is_raw=self.is_raw,
+            has_intercept=recipe.model.fit_intercept,
+            has_own_units=not (recipe.is_linear or isinstance(recipe.model, Bottleneck)),
+            loss=recipe.loss.code,
+            corner=recipe.loss.corner,
+            n_columns=self.widths[0],
+            n_targets=problem.n_targets,
+            n_outputs=self.widths[-1],
+            schedule=SCHEDULES.index(getattr(self.optimizer, "schedule", "constant")),
+            rate=self.own_rate,
+            power=getattr(self.optimizer, "power", 0.0),
+            average=getattr(self.optimizer, "average", 0),
+        )
+        self.s["l1"], self.s["l2"] = recipe.penalty.strengths
+        self.scaling = np.zeros((3, self.widths[0] + self.widths[-1]))
+        self._scaled_by: Matrix | None = None
+        self._is_own_loss = recipe.loss.code == formulas.OWN
+
+    def set(self, **values: Any) -> None:
+        for name, value in values.items():
+            self.s[name] = value
+
+    @abstractmethod
+    def begin(self, theta: Vector | None, history: dict[str, Any], examples: Examples) -> None:
+        """Take up the examples, from `theta` or afresh. No argument is changed."""
+
+    @abstractmethod
+    def run(self) -> float:
+        """One step for each row or batch, in order. Returns the mean loss, plus the penalty."""
+
+    @abstractmethod
+    def theta(self) -> Vector:
+        """The flat weights for the columns as they were given, in a new array."""
+
+    def epoch(self) -> float:
+        if len(self.order) > 1 and self.optimizer.shuffle:
+            _shuffle(self.order, self.history["seed"] + (int(self.clock[ROWS]) << 31) % 2**62)
+        return self.run()
+
+    def finish(self) -> dict[str, Any]:
+        """The new history. The examples are let go."""
+        del self.X, self.y, self.weights, self.order
+        return self.history
+
+    @property
+    def cost_unit(self) -> float:
+        """About what a model that knows nothing costs."""
+        n_losses = 1 if self.s["loss"] == formulas.SOFTMAX else self.widths[-1]
+        return float(self.s["unit"] * self.s["pull"] * n_losses)
+
+    def _take(self, history: dict[str, Any], examples: Examples, is_tallied: bool = True) -> None:
+        X, y, self.weights, order = examples
+        self.history, self.clock, self.order = history.copy(), history["clock"].copy(), order.copy()
+        self.history["clock"], self.y = self.clock, read_only(y)
+        self.clock[SEEN] += len(order)
+        self.clock[WEIGHT] += self.weights[order].sum() if len(self.weights) else len(order)
+        self.X = self._arrays(X)
+        if self._is_own_loss:
+            self._measure_pull(y[order])
+        if is_tallied:
+            self.history["tally"] = history["tally"].copy()
+            self._observe(order, self.history["tally"])
+        elif np.isfinite(X.data).all():
+            self._recall(history)
+        else:
+            raise NotFiniteError
+        if self.is_sparse and (origin := self.scaling[ORIGIN, : self.widths[0]]).any():
+            self.X = self._arrays(centred(X, origin))
+
+    def _recall(self, history: dict[str, Any]) -> None:
+        """Set the scaling that an earlier call ended with."""
+        if history["tally"] is not self._scaled_by and history["clock"][TALLIED]:
+            index = np.zeros(1, np.int32) if self.is_sparse else None
+            nothing = read_only(UNWEIGHTED)
+            arrays = self.settings, history["clock"], history["tally"], self.scaling
+            index = index if index is None else read_only(index)
+            observe(nothing, index, index, nothing, _NO_ROWS, *arrays)
+            self._scaled_by = history["tally"]
+
+    def _observe(self, order: Index, tally: Matrix) -> None:
+        self._scaled_by = tally
+        if not observe(*self.X, self.y, order, self.settings, self.clock, tally, self.scaling):
+            raise NotFiniteError
+
+    def _arrays(self, X: Data) -> tuple[Vector, Any, Any]:
+        if self.is_sparse:
+            return read_only(X.data), read_only(X.indices), read_only(X.indptr)
+        return read_only(X), None, None
+
+    def _measure_pull(self, y: Matrix) -> None:
+        """The size of a user's slopes, from the first rows whose targets differ."""
+        if not self.history.get("pull"):
+            guess = y.mean(axis=0) if self.problem.is_regression else np.zeros(self.widths[-1])
+            _, slopes = self.problem.recipe.loss.of_rows(np.tile(guess, (len(y), 1)), y)
+            self.history["pull"] = float(np.sqrt(np.mean(slopes**2))) if np.ptp(y) else 0.0
+        self.s["own_pull"] = self.history["pull"]
+
+
+@inline
+def scrambled(number: int) -> np.uint64:
+    """64 random bits for each number (SplitMix64)."""
+    z = np.uint64(number) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))
+
+
+@jit
+def _shuffle(order: Index, seed: int) -> None:
+    seed = np.int64(scrambled(seed))
+    for i in range(1, len(order)):
+        j = np.uintp(np.int64(scrambled(seed + i) >> np.uint64(11)) * 2.0**-53 * (i + 1))
+        order[i], order[j] = order[j], order[i]

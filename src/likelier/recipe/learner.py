@@ -1,0 +1,313 @@
+"""The estimator behind every recipe and preset: `fit`, `partial_fit` and the scores."""
+
+from collections.abc import Callable
+from operator import is_
+from typing import Any, NamedTuple, NoReturn, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from likelier.core.base import Estimator, derived, fitting
+from likelier.core.checks import check_memory
+from likelier.core.exceptions import warn
+from likelier.core.inputs import as_dense, check_features, read_features
+from likelier.core.progress import progress
+from likelier.core.threads import using
+from likelier.core.types import Data, Index, Matrix, Table, Vector
+from likelier.recipe.batches import BatchDescent
+from likelier.recipe.combination import Recipe
+from likelier.recipe.descent import Descent, Examples, Problem, new_history
+from likelier.recipe.design import NotFiniteError
+from likelier.recipe.epochs import Course, DivergedError, checked_epoch, run_epochs
+from likelier.recipe.full_batch import fit_layers, fit_linear
+from likelier.recipe.models import Weights
+from likelier.recipe.online import OnlineDescent
+from likelier.recipe.part import parameter_names
+from likelier.recipe.scaling import CUT, ROWS
+
+#: A stream's `loss_curve_` holds only this many of its last batches.
+MAX_CURVE = 1000
+_NARROW = 64
+_CAUTIONS = (1.0, 0.1, 0.01)
+
+
+class _Stream(NamedTuple):
+    """A solver that `partial_fit` keeps while the estimator's parameters are the same objects."""
+
+    parameters: list[Any]
+    descent: Descent
+
+
+class Learner(Estimator):
+    """Subclasses give a recipe, read their kind of target, and name the fitted weights."""
+
+    history_: dict[str, Any] | None
+    loss_curve_: list[float]
+    random_state: Any
+    verbose: Any
+    n_jobs: int | None
+    early_stopping: bool
+    validation_fraction: float
+    _is_regression = True
+    #: What this class calls the rate, and where it starts to count `t_`.
+    _rate_name, _first_t = "rate", 0
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _recipe(self) -> Recipe:
+        """Check the parameters, and name the parts."""
+        raise NotImplementedError
+
+    def _targets(self, X: Data, y: Any, sample_weight: Any, classes: Any) -> tuple[Matrix, Vector]:
+        """Rows of targets, and the rows' weights. The first call sets `n_outputs_`."""
+        raise NotImplementedError
+
+    def _held_out_score(self, scores: Matrix, y: Matrix, weights: Vector, recipe: Recipe) -> float:
+        """What early stopping watches. Higher is better, and it has no units."""
+        raise NotImplementedError
+
+    def _learn(self, X: Table, y: Any, sample_weight: Any, start: Any = None) -> Self:
+        """The body of `fit`. `start` makes the first weights from the layers' widths."""
+        recipe = self._recipe()
+        examples = self._examples(X, y, sample_weight, None, reset=True, is_batch=False)
+        problem = self._problem(recipe, examples, _is_thin(examples.X))
+        recipe, random = problem.recipe, check_random_state(self.random_state)
+        seed, theta = int(random.randint(2**31 - 1)), (start or self._warm_start)(problem.widths)
+        if self.early_stopping and not recipe.is_stochastic:
+            raise ValueError("early_stopping=True needs epochs to stop between: use SGD or Adam.")
+        validate = None
+        if self.early_stopping:
+            examples, validate = self._hold_out(examples, problem, random)
+
+        with progress(
+            type(self).__name__, recipe.optimizer.max_iter, bool(self.verbose)
+        ) as advance:
+            if recipe.is_linear and not recipe.is_stochastic:
+                check_features(self, examples.X)
+                try:
+                    course, history = fit_linear(problem, examples, theta), None
+                except NotFiniteError:
+                    self._refuse_values(examples.X)
+                advance(recipe.optimizer.max_iter)
+            else:
+                descent = self._solver(problem, is_whole_set=True)
+
+                def run(descent: Any) -> Course:
+                    if recipe.is_stochastic:
+                        return run_epochs(descent, validate, advance)
+                    return fit_layers(descent, advance)
+
+                course = self._attempt(descent, theta, new_history(problem, seed), examples, run)
+                history = descent.finish() if recipe.is_stochastic else None
+        self._record(course, history, problem.widths)
+        if not course.converged:
+            warn(
+                f"{type(self).__name__} was still improving when it reached max_iter="
+                f"{recipe.optimizer.max_iter}. Raise max_iter or tol, or stop early.",
+                ConvergenceWarning,
+            )
+        return self
+
+    def _learn_more(self, X: Table, y: Any, sample_weight: Any, classes: Any = None) -> Self:
+        """The body of `partial_fit`: one epoch. Nothing is changed unless it succeeds."""
+        if "n_outputs_" not in self.__dict__:
+            return self._open_stream(X, y, sample_weight, classes)
+        examples = self._examples(X, y, sample_weight, classes, reset=False, is_batch=True)
+        return self._continue(examples, self._theta())
+
+    @fitting
+    def _open_stream(self, X: Table, y: Any, sample_weight: Any, classes: Any) -> Self:
+        self._recipe()
+        examples = self._examples(X, y, sample_weight, classes, reset=True, is_batch=True)
+        self.history_, self.loss_curve_ = None, []
+        self.validation_scores_ = self.best_validation_score_ = None
+        return self._continue(examples, None)
+
+    def _continue(self, examples: Examples, theta: Vector | None) -> Self:
+        stream, parameters, history = self._derived.get("stream"), self._parameters(), self.history_
+        if stream is None or not all(map(is_, parameters, stream.parameters)):
+            if self.early_stopping:
+                raise ValueError("partial_fit has no rows to hold out. Set early_stopping=False.")
+            is_sparse = _is_thin(examples.X) if history is None else history["is_sparse"]
+            problem = self._problem(self._recipe(), examples, is_sparse)
+            if theta is not None and self._weights().widths != problem.widths:
+                raise ValueError("The layers' sizes have changed since the last fit. Call fit.")
+            stream = _Stream(parameters, self._solver(problem, is_whole_set=False))
+        descent = stream.descent
+        if history is None:
+            seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+            history = new_history(descent.problem, seed)
+        self._derived = {}  # a solver that fails holds on to its rows
+        cost = self._attempt(descent, theta, history, examples, checked_epoch)
+        self._publish(descent.theta(), descent.widths)
+        self.history_, self.n_iter_, self.loss_ = descent.finish(), 1, cost
+        self.t_ = int(descent.clock[ROWS]) + self._first_t
+        self.best_loss_ = min(cost, self.__dict__.get("best_loss_") or cost)
+        self.loss_curve_.append(cost)
+        del self.loss_curve_[:-MAX_CURVE]
+        self._derived["stream"] = stream
+        return self
+
+    def _attempt(
+        self, descent: Descent, theta: Any, history: Any, examples: Examples, run: Callable
+    ) -> Any:
+        """`run(descent)`. If a default rate diverges, it starts again with a shorter one."""
+        if isinstance(examples.X, np.ndarray) == descent.is_sparse:
+            examples = examples._replace(X=_stored(examples.X, descent.is_sparse))
+        for caution in _CAUTIONS:
+            try:
+                descent.begin(theta, history, examples)
+                if caution < 1:
+                    descent.clock[CUT] *= caution
+                return run(descent)
+            except NotFiniteError:
+                self._refuse_values(examples.X)
+            except DivergedError as error:
+                cost = error.args[0]
+                if descent.own_rate:
+                    break
+        name = self._rate_name
+        raise ValueError(
+            f"{type(self).__name__} diverged: its cost reached {cost:.3g}. "
+            + (
+                f"{name}={descent.own_rate:g} is too large for this data. Lower it, or use "
+                f"{name}='auto', which adapts to the scale of the columns."
+                if descent.own_rate
+                else "Look for extreme values or weights, and check any loss of your own."
+            )
+        )
+
+    def _refuse_values(self, X: Data) -> NoReturn:
+        check_features(self, X)
+        raise ValueError(
+            "The data's values are too large to square in float64. Rescale them."
+        ) from None
+
+    def _examples(
+        self, X: Table, y: Any, sample_weight: Any, classes: Any, *, reset: bool, is_batch: bool
+    ) -> Examples:
+        X = read_features(self, X, reset=reset, coding=self._coding, check=False, is_batch=is_batch)
+        y, weights = self._targets(X, y, sample_weight, classes)
+        order = np.flatnonzero(weights) if len(weights) else np.arange(len(y))
+        if len(order) < len(y) or self.early_stopping:  # the solver sees only the rows it uses
+            check_features(self, X)
+        if not len(order):
+            raise ValueError("Every row has a weight of zero, once class_weight is applied.")
+        return Examples(X, y, weights, order)
+
+    def _problem(self, recipe: Recipe, examples: Examples, is_sparse: bool) -> Problem:
+        n_targets, hidden = examples.y.shape[1], (size for size, _ in recipe.model.hidden())
+        widths = examples.X.shape[1], *hidden, self.n_outputs_
+        recipe = recipe.for_outputs(n_targets, self.n_outputs_)
+        return Problem(recipe, widths, n_targets, self._is_regression, is_sparse)
+
+    def _solver(self, problem: Problem, is_whole_set: bool) -> Descent:
+        if problem.recipe.is_online:
+            return OnlineDescent(problem)
+        return BatchDescent(problem, self.n_jobs, is_whole_set)
+
+    def _hold_out(
+        self, examples: Examples, problem: Problem, random: np.random.RandomState
+    ) -> tuple[Examples, Callable[[Vector], float]]:
+        """Every so many of the shuffled rows, which a classifier first sorts by class."""
+        X, y, weights, order = examples
+        rows: Index = random.permutation(order)
+        if not self._is_regression:
+            rows = rows[np.argsort(y[rows, 0], kind="stable")]
+        is_held = np.diff(np.floor(np.arange(len(rows) + 1) * self.validation_fraction + 0.5)) > 0
+        if is_held.sum() < 2 or is_held.all():
+            raise ValueError(
+                f"validation_fraction={self.validation_fraction} holds out {is_held.sum()} of "
+                f"{len(rows)} samples. Early stopping needs at least two, and one to learn from."
+            )
+        held = np.sort(rows[is_held])
+        X, y, weights = X[held], y[held], weights[held] if len(weights) else np.ones(len(held))
+
+        def validate(theta: Vector) -> float:
+            scores = Weights.of(theta, problem.widths).apply(X, problem.recipe.activations)
+            with np.errstate(all="ignore"):
+                return self._held_out_score(scores, y, weights, problem.recipe)
+
+        return examples._replace(order=np.sort(rows[~is_held])), validate
+
+    def _warm_start(self, widths: tuple[int, ...]) -> Vector | None:
+        if "n_outputs_" not in self._earlier:
+            return None
+        weights = _weights_in(self._earlier)
+        is_same = np.array_equal(self._earlier.get("classes_", ()), getattr(self, "classes_", ()))
+        if weights.widths != widths or not is_same:
+            raise ValueError("warm_start needs the same columns, layers and classes as before.")
+        return weights.flat()
+
+    def _record(self, course: Course, history: Any, widths: tuple[int, ...]) -> None:
+        self._publish(course.theta, widths)
+        self.history_, self.n_iter_, self.loss_ = history, course.n_iter, course.costs[-1]
+        self.t_ = (int(history["clock"][ROWS]) if history else 0) + self._first_t
+        if history:  # stalls must not leave a later stream unable to move
+            history["clock"][CUT] = max(history["clock"][CUT], _CAUTIONS[1])
+        self.loss_curve_ = [*self._earlier.get("loss_curve_", ()), *course.costs]
+        self.validation_scores_: Any = course.scores
+        self.best_validation_score_: Any = max(course.scores) if course.scores else None
+        self.best_loss_: Any = None if course.scores else min(self.loss_curve_)
+
+    def _publish(self, theta: Vector, widths: tuple[int, ...]) -> None:
+        self.coefs_, self.intercepts_ = Weights.of(theta, widths)
+
+    def _parameters(self) -> list[Any]:
+        return list(map(self.__dict__.get, parameter_names(type(self))))
+
+    def _weights(self) -> Weights:
+        return _weights_in(self.__dict__)
+
+    def _theta(self) -> Vector:
+        """From the public attributes, so that a user's change to them counts."""
+        return self._weights().flat()
+
+    @derived
+    def _activations(self) -> list[str]:
+        return ["identity"] if "coef_" in self.__dict__ else self._recipe().activations
+
+    def _scores(self, X: Table) -> Matrix:
+        if "n_outputs_" not in self.__dict__:
+            check_is_fitted(self)
+        weights = self._weights()
+        # A blank shows in a linear score, but an activation may hide an infinity.
+        is_linear = len(weights.coefs) == 1
+        X = read_features(
+            self, X, reset=False, coding=self._coding, check=not is_linear, order=None
+        )
+        with using(self.n_jobs):
+            scores = weights.apply(X, self._activations)
+        if is_linear and not np.isfinite(scores).all():
+            check_features(self, X)
+        return scores
+
+
+def _weights_in(attributes: dict[str, Any]) -> Weights:
+    if "coefs_" in attributes:
+        return Weights(attributes["coefs_"], attributes["intercepts_"])
+    coef = attributes["coef_"]
+    coef = coef if type(coef) is np.ndarray else np.asarray(as_dense(coef))
+    return Weights(
+        [coef.T if coef.ndim == 2 else coef[:, None]], [np.asarray(attributes["intercept_"])]
+    )
+
+
+def _is_thin(X: Data) -> bool:
+    """Whether sparse rows stay sparse. If not, a dense copy is hardly larger, and is quicker."""
+    return sparse.issparse(X) and X.shape[1] > _NARROW and 4 * X.nnz < X.shape[0] * X.shape[1]
+
+
+def _stored(X: Data, is_sparse: bool) -> Data:
+    if is_sparse:
+        return sparse.csr_array(X)
+    check_memory(
+        8.0 * X.shape[0] * X.shape[1], "A dense copy of these rows", "Use smaller batches."
+    )
+    return X.toarray()

@@ -1,0 +1,125 @@
+"""Models: how a row becomes scores."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from likelier.core.threads import blocks, parallel_map
+from likelier.core.types import Data, Matrix, Vector
+from likelier.recipe.part import Part
+
+_CELLS_PER_BLOCK, _MIN_BLOCK_ROWS = 2**16, 256
+_ACTIVATE: dict[str, Any] = {
+    "identity": lambda values: None,
+    "relu": lambda values: np.maximum(values, 0.0, out=values),
+    "tanh": lambda values: np.tanh(values, out=values),
+    "logistic": lambda values: special.expit(values, out=values),
+}
+
+
+class Linear(Part):
+    """The scores `X @ coef_.T + intercept_`."""
+
+    def __init__(self, fit_intercept: bool = True) -> None:
+        self.fit_intercept = fit_intercept
+
+    def hidden(self) -> list[tuple[int, str]]:
+        return []
+
+
+class Layers(Part):
+    """Fully connected hidden layers of the given `sizes`, and a linear one after them.
+
+    The layers are started, penalised and stepped as if the columns and a regressor's target were
+    standardised, so the fit does not depend on their units. `coefs_` is for the columns as given.
+
+    Parameters
+    ----------
+    sizes : int or sequence of int, default=(100,)
+    activation : "relu", "tanh", "logistic" or "identity", default="relu"
+    """
+
+    fit_intercept = True
+
+    def __init__(self, sizes: Any = (100,), activation: str = "relu") -> None:
+        self.sizes = sizes
+        self.activation = activation
+
+    def hidden(self) -> list[tuple[int, str]]:
+        """The size and the activation of each hidden layer."""
+        return [(int(size), self.activation) for size in np.atleast_1d(self.sizes)]
+
+
+class Bottleneck(Layers):
+    """Layers down to a code and back, with `noise` on the input and an L1 cost on the code."""
+
+    def __init__(
+        self,
+        sizes: Any,
+        activation: str,
+        n_components: int,
+        code_activation: str,
+        noise: float,
+        sparsity: float,
+    ) -> None:
+        super().__init__(sizes, activation)
+        self.n_components = n_components
+        self.code_activation = code_activation
+        self.noise = noise
+        self.sparsity = sparsity
+
+    def hidden(self) -> list[tuple[int, str]]:
+        down = super().hidden()
+        return [*down, (int(self.n_components), self.code_activation), *down[::-1]]
+
+
+class Weights(NamedTuple):
+    """Each layer's weights, inputs by outputs, and its intercepts.
+
+    Solvers hold them as one flat vector: layer after layer, with the intercepts as a last row.
+    """
+
+    coefs: list[Matrix]
+    intercepts: list[Vector]
+
+    @classmethod
+    def of(cls, theta: Vector, widths: Sequence[int]) -> "Weights":
+        """Views of the flat vector."""
+        coefs, intercepts, start = [], [], 0
+        for n_in, n_out in pairwise(widths):
+            end = start + n_in * n_out
+            coefs.append(theta[start:end].reshape(n_in, n_out))
+            start = end + n_out
+            intercepts.append(theta[end:start])
+        return cls(coefs, intercepts)
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        return (len(self.coefs[0]), *(coef.shape[1] for coef in self.coefs))
+
+    def flat(self) -> Vector:
+        return np.concatenate(
+            [part.ravel() for layer in zip(*self, strict=True) for part in layer], dtype=np.float64
+        )
+
+    def apply(self, X: Data, activations: Sequence[str]) -> Matrix:
+        """The last layer's values, in float64, with an activation for each layer."""
+
+        @np.errstate(all="ignore")
+        def forward(values: Data) -> Matrix:
+            for coef, intercept, activation in zip(*self, activations, strict=True):
+                values = values @ coef
+                values += intercept
+                _ACTIVATE[activation](values)
+            return values
+
+        if X.shape[0] <= _MIN_BLOCK_ROWS or (
+            len(self.coefs) == 1 and not isinstance(X, np.ndarray)
+        ):
+            return forward(X)
+        widest = max(X.size // X.shape[0] // 8, *self.widths[1:])
+        parts = blocks(X.shape[0], max(_CELLS_PER_BLOCK // widest, _MIN_BLOCK_ROWS))
+        return np.concatenate(parallel_map(lambda part: forward(X[part]), parts))

@@ -1,0 +1,296 @@
+"""The compiled loop that steps a linear model after each row.
+
+Weights lie in planes of one layout. For dense rows it is outputs by padded columns, and for sparse
+rows columns by outputs; the intercept is one more column. The penalty and the average touch every
+weight, so they are settled every few rows (Bottou's "skip"), for the rate that has built up.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from likelier.core.jit import inline, jit, step
+from likelier.core.lanes import as_written, greater, lesser, magnitude, prefetch, total
+from likelier.core.types import Index, Matrix, Vector
+from likelier.recipe import formulas
+from likelier.recipe.part import SCHEDULES
+from likelier.recipe.registers import copies, read, read_some, span, write
+from likelier.recipe.scaling import AVERAGED, CUT, FACTOR, ORIGIN, ROWS, SEEN, WEIGHT
+
+#: The planes: the weights; how far a gradient moves each, or 0 if no penalty applies to it; their
+#: average; and the L1 shrinkage that each has had, and could have had (Tsuruoka et al., 2009).
+CURRENT, MOBILITY, MEAN, PAID, OWED = range(5)
+#: The rows of the scratch space.
+_ORIGIN, _MOBILITY, _ROW, _DIRECTION, _SCORES, _SLOPES = range(6)
+_INVSCALING, _OPTIMAL = SCHEDULES.index("invscaling"), SCHEDULES.index("optimal")
+_AHEAD = 8
+_ROWS_PER_RATE = 16
+_MAX_SHRINKAGE = 0.1
+
+
+@jit
+def put(
+    theta: Vector, planes: Matrix, plane: int, stride: int, settings: Any, scaling: Matrix,
+    lines: Matrix,
+) -> None:  # fmt: skip
+    """Lay flat weights in a plane. The present ones bring the scaling with them."""
+    as_written()
+    s = settings[0]
+    d, k = s.n_columns, s.n_outputs
+    by_column, by_output = (stride, 1) if s.is_sparse else (1, stride)
+    for j in range(d + 1 if plane == CURRENT else 0):
+        lines[_ORIGIN, j] = scaling[ORIGIN, j] if j < d else -1.0
+        lines[_MOBILITY, j] = scaling[FACTOR, j] * scaling[FACTOR, j] if j < d else s.has_intercept
+    for c in range(k):
+        intercept = theta[d * k + c]
+        for j in range(d):
+            at = np.uintp(j * by_column + c * by_output)
+            planes[plane, at] = theta[np.uintp(j * k + c)]
+            if plane == CURRENT:
+                planes[MOBILITY, at] = lines[_MOBILITY, j]
+            intercept += planes[plane, at] * scaling[ORIGIN, j]
+        planes[plane, d * by_column + c * by_output] = intercept if plane <= MEAN else 0.0
+
+
+@jit
+def get(
+    theta: Vector, planes: Matrix, plane: int, stride: int, settings: Any, scaling: Matrix
+) -> None:
+    """The inverse of `put`."""
+    s = settings[0]
+    d, k = s.n_columns, s.n_outputs
+    by_column, by_output = (stride, 1) if s.is_sparse else (1, stride)
+    for c in range(k):
+        intercept = planes[plane, d * by_column + c * by_output]
+        for j in range(d):
+            theta[np.uintp(j * k + c)] = planes[plane, np.uintp(j * by_column + c * by_output)]
+            intercept -= theta[np.uintp(j * k + c)] * scaling[ORIGIN, j]
+        theta[d * k + c] = intercept
+
+
+@jit
+def descend(
+    X: Vector, columns: Any, starts: Any, y: Vector, weights: Vector, order: Index, settings: Any,
+    clock: Vector, planes: Matrix, stride: int, lines: Matrix,
+) -> float:  # fmt: skip
+    """Step through the rows in `order`. Returns the sum of their costs."""
+    as_written()
+    s, W, scores, slopes = settings[0], planes[CURRENT], lines[_SCORES], lines[_SLOPES]
+    code, corner, d, m, k = s.loss, s.corner, s.n_columns, s.n_targets, s.n_outputs
+    mean_weight, is_auto, n = clock[WEIGHT] / clock[SEEN], s.rate == 0, len(order)
+    reach = _reach(code) * s.unit / s.pull
+    shrinkage = s.l2 * s.stiffness * mean_weight
+    cost = built_up = rate = norm = penalty = move = 0.0
+    settled = row = np.intp(0)
+    for i in range(n):
+        row = order[i]
+        if i + 2 * _AHEAD < n:
+            later = order[i + _AHEAD]
+            prefetch(y, later * m, 1)
+            if len(weights):
+                prefetch(weights, later, 1)
+            if starts is None:
+                prefetch(X, later * d, d)
+            else:
+                prefetch(starts, order[i + 2 * _AHEAD], 1)
+                first = starts[order[i + _AHEAD // 2]]
+                count = starts[order[i + _AHEAD // 2] + 1] - first
+                prefetch(X, first, count)
+                prefetch(columns, first, count)
+        if starts is None:
+            norm = _score_dense(X, row * d, d, W, k, stride, lines)
+        else:
+            _score_sparse(X, columns, starts[row], starts[row + 1], d, W, stride, scores)
+
+        value = force = 0.0
+        if code == formulas.SOFTMAX:
+            value, force = formulas.softmax(scores, 0, k, np.intp(y[row]), slopes, 0), 1.0
+        else:
+            for c in range(k):
+                part, slope = formulas.terms(
+                    code, corner, scores[c], formulas.target(y, row, m, k, c)
+                )
+                slopes[c] = slope
+                value, force = value + part, force + abs(slope)
+        weight = weights[row] if len(weights) else 1.0
+        cost += weight * value
+        if not is_auto or i % _ROWS_PER_RATE == 0:
+            rate = _rate(s, clock[ROWS] + i, reach, mean_weight) * clock[CUT]
+
+        move = rate * weight
+        if force != 0:
+            if starts is not None:
+                norm = _aim_sparse(X, columns, starts[row], starts[row + 1], d, lines)
+            if is_auto:  # a long row or a heavy weight must not overshoot
+                limit = reach
+                for c in range(k if code == formulas.POISSON else 0):
+                    bend = slopes[c] + 2 * y[row * m + c]
+                    limit = 1 / bend if limit * bend > 1 else limit
+                move = limit / norm if move * norm > limit else move
+            if starts is None:
+                _move_dense(W, k, stride, lines, move)
+            else:
+                _move_sparse(columns, starts[row], starts[row + 1], d, W, stride, lines, move)
+
+        built_up += rate
+        if i + 1 - settled >= s.period or built_up * shrinkage > _MAX_SHRINKAGE or i + 1 == n:
+            past = clock[ROWS] + i + 2 - s.average if s.average > 0 else 0.0
+            count_in_mean = past if past < i + 1 - settled else i + 1.0 - settled
+            share = 0.0
+            if count_in_mean > 0:
+                clock[AVERAGED] += count_in_mean
+                share = count_in_mean / clock[AVERAGED]
+            penalty = _settle(planes, s.l1, s.l2, built_up * mean_weight, share, i + 1 == n)
+            settled, built_up = i + 1, 0.0
+    clock[ROWS] += n
+    # Each loss is taken before its step, so the last step alone could blow up unseen.
+    s.last_cost = abs(slopes[0]) * move * norm / (s.unit if s.is_regression else 1.0)
+    return cost / mean_weight + n * penalty
+
+
+@step
+def _reach(code: int) -> float:
+    """The longest safe step along a row of length 1: about 1 over the loss's curvature."""
+    if code == formulas.LOGISTIC or code == formulas.SOFTMAX:
+        return 4.0
+    if code == formulas.SQUARED_HINGE or code == formulas.MODIFIED_HUBER:
+        return 0.5
+    return 1.0
+
+
+@step
+def _rate(s: Any, t: float, reach: float, mean_weight: float) -> float:
+    """The rate after t rows. By default it falls later with more columns, which take more rows."""
+    if s.rate > 0:
+        if s.schedule == _INVSCALING:
+            return s.rate * math.exp(-s.power * math.log(t + 1))
+        return s.rate / (1 + s.rate * s.l2 * t) if s.schedule == _OPTIMAL else s.rate
+    whole = reach / s.mean_norm
+    if s.schedule == _OPTIMAL:
+        share = 4 / (math.sqrt(1 + t / s.n_used) + 4 * whole * s.l2 * s.stiffness * t)
+    elif s.schedule == _INVSCALING:
+        share = 0.06 * math.exp(s.power * math.log((s.n_used * s.n_used + 100) / (t + 1)))
+        share = 0.5 if share > 0.5 else share
+    else:
+        share = 0.1
+    return share * whole / mean_weight
+
+
+@inline
+def _score_dense(
+    X: Vector, at: int, d: int, W: Vector, k: int, stride: int, lines: Matrix
+) -> float:
+    """Also leaves the direction of the step in `lines`, and returns its product with the row."""
+    size, zero = lines.shape[1], copies(X, 0)
+    norm = first = zero
+    for j in range(0, stride, span(X)):
+        x = read_some(X, at + j, d - j) - read(lines, _ORIGIN * size + j)
+        direction = x * read(lines, _MOBILITY * size + j)
+        write(lines, _ROW * size + j, x)
+        write(lines, _DIRECTION * size + j, direction)
+        norm += x * direction
+        first += x * read(W, j)
+    lines[_SCORES, 0] = total(first)
+    for c in range(1, k, 3):  # the planes and `lines` have room for two outputs too many
+        a = b = e = zero
+        for j in range(0, stride, span(X)):
+            x = read(lines, _ROW * size + j)
+            a += x * read(W, c * stride + j)
+            b += x * read(W, (c + 1) * stride + j)
+            e += x * read(W, (c + 2) * stride + j)
+        lines[_SCORES, c], lines[_SCORES, c + 1], lines[_SCORES, c + 2] = (
+            total(a),
+            total(b),
+            total(e),
+        )
+    return total(norm)
+
+
+@inline
+def _move_dense(W: Vector, k: int, stride: int, lines: Matrix, move: float) -> None:
+    for c in range(k):
+        factor = move * lines[_SLOPES, c]
+        for j in range(0, stride if factor != 0 else 0, span(W)):
+            direction = read(lines, _DIRECTION * lines.shape[1] + j)
+            write(W, c * stride + j, read(W, c * stride + j) - factor * direction)
+
+
+@step
+def _score_sparse(
+    X: Vector, columns: Index, first: int, last: int, d: int, W: Vector, stride: int, scores: Vector
+) -> None:
+    if stride == 1:
+        score = W[d]
+        for entry in range(first, last):
+            score += X[np.uintp(entry)] * W[np.uintp(columns[np.uintp(entry)])]
+        scores[0] = score
+        return
+    for c in range(0, stride, span(W)):
+        sums = read(W, d * stride + c)
+        for entry in range(first, last):
+            sums += X[np.uintp(entry)] * read(W, columns[np.uintp(entry)] * stride + c)
+        write(scores, c, sums)
+
+
+@step
+def _aim_sparse(X: Vector, columns: Index, first: int, last: int, d: int, lines: Matrix) -> float:
+    norm = lines[_MOBILITY, d]
+    for entry in range(first, last):
+        x = X[np.uintp(entry)]
+        direction = x * lines[_MOBILITY, np.uintp(columns[np.uintp(entry)])]
+        lines[_DIRECTION, np.uintp(entry - first)] = direction
+        norm += x * direction
+    return norm
+
+
+@step
+def _move_sparse(
+    columns: Index,
+    first: int,
+    last: int,
+    d: int,
+    W: Vector,
+    stride: int,
+    lines: Matrix,
+    move: float,
+) -> None:
+    if stride == 1:
+        factor = move * lines[_SLOPES, 0]
+        W[d] -= factor * lines[_MOBILITY, d]
+        for entry in range(first, last):
+            W[np.uintp(columns[np.uintp(entry)])] -= (
+                factor * lines[_DIRECTION, np.uintp(entry - first)]
+            )
+        return
+    for c in range(0, stride, span(W)):
+        factors = move * read(lines, _SLOPES * lines.shape[1] + c)
+        write(W, d * stride + c, read(W, d * stride + c) - factors * lines[_MOBILITY, d])
+        for entry in range(first, last):
+            at = columns[np.uintp(entry)] * stride + c
+            write(W, at, read(W, at) - factors * lines[_DIRECTION, np.uintp(entry - first)])
+
+
+@step
+def _settle(
+    planes: Matrix, l1: float, l2: float, rate: float, share: float, is_last: bool
+) -> float:
+    """The penalty's proximal step, and a `share` of the average. Returns the penalty."""
+    as_written()
+    size, penalty = planes.shape[1], copies(planes, 0)
+    for at in range(0, size if l1 + l2 + share > 0 or is_last else 0, span(planes)):
+        w, mobility = read(planes, at), read(planes, MOBILITY * size + at)
+        w = w / (1.0 + (rate * l2) * mobility)
+        if l1 > 0:
+            owed = read(planes, OWED * size + at) + (rate * l1) * mobility
+            free = w - read(planes, PAID * size + at)
+            w = free - lesser(owed, greater(0.0 - owed, free))
+            write(planes, OWED * size + at, owed)
+            write(planes, PAID * size + at, w - free)
+        write(planes, at, w)
+        if share > 0:
+            mean = read(planes, MEAN * size + at)
+            write(planes, MEAN * size + at, mean + share * (w - mean))
+        if is_last:  # a weight that is not finite shows here, even without a penalty
+            penalty += lesser(mobility * 1e300, 1.0) * magnitude(w) * (l1 + l2 / 2 * magnitude(w))
+    return total(penalty)
