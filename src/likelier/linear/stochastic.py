@@ -18,7 +18,7 @@ from likelier.recipe.models import Linear
 from likelier.recipe.optimizers import SGD
 from likelier.recipe.part import NOT_NEGATIVE, POSITIVE, check_parameters, either, one_of
 from likelier.recipe.penalties import L1L2
-from likelier.recipe.tasks import ClassLearner, NumberLearner, linear_attributes
+from likelier.recipe.tasks import ClassLearner, NumberLearner
 
 _OF_NUMBERS: dict[str, Callable[[float], losses.Loss]] = {
     "squared_error": lambda _: losses.Squared(),
@@ -80,9 +80,6 @@ class _OnlineModel(SparseCoefficients, Learner):
         return Recipe(
             Linear(self.fit_intercept), known[self.loss](self.epsilon), penalty, optimizer
         )
-
-    def _publish(self, theta: Vector, widths: tuple[int, ...]) -> None:
-        self.coef_, self.intercept_ = linear_attributes(theta, widths, self._is_regression)
 
 
 def _start(coef: Any, intercept: Any, widths: tuple[int, ...]) -> Vector:
@@ -270,7 +267,7 @@ class SGDClassifier(ClassLearner, _OnlineModel):
         self.average = average
 
     def partial_fit(self, X: Table, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """One epoch on these rows. The first call names the `classes`, unless its y has them all."""
+        """One epoch on these rows. The first call names the `classes`, if its y lacks any."""
         return self._learn_more(X, y, sample_weight, classes)
 
     def decision_function(self, X: Table) -> Array:

@@ -165,7 +165,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Learner):
     def _through(self, layers: slice, X: Data) -> Matrix:
         weights = Weights(self.coefs_[layers], self.intercepts_[layers])
         with using(self.n_jobs):
-            return weights.apply(X, self._activations[layers])
+            return weights.apply(X, self.activations_[layers])
 
     def _recipe(self) -> Recipe:
         check_parameters(self)

@@ -9,6 +9,7 @@ from likelier.core.base import fitting
 from likelier.core.types import Matrix, Table, Vector
 from likelier.recipe import formulas
 from likelier.recipe.combination import Recipe
+from likelier.recipe.descent import Problem
 from likelier.recipe.learner import Learner
 from likelier.recipe.losses import Loss, Poisson, Softmax, Squared
 from likelier.recipe.models import Layers
@@ -70,9 +71,9 @@ class _Perceptron(Learner):
             return SGD(rate, momentum=self.momentum, nesterov=self.nesterovs_momentum, **shared)
         return Adam(rate, beta_1=self.beta_1, beta_2=self.beta_2, epsilon=self.epsilon, **shared)
 
-    def _publish(self, theta: Vector, widths: tuple[int, ...]) -> None:
-        super()._publish(theta, widths)
-        self.n_layers_, self.out_activation_ = len(widths), self._output_activation()
+    def _publish(self, theta: Vector, problem: Problem) -> None:
+        super()._publish(theta, problem)
+        self.n_layers_, self.out_activation_ = len(problem.widths), self._output_activation()
 
 
 class MLPRegressor(NumberLearner, _Perceptron):
@@ -96,7 +97,7 @@ class MLPRegressor(NumberLearner, _Perceptron):
         error.
     learning_rate : "constant", "adaptive", "invscaling" or "optimal", default="constant"
     power_t, momentum, nesterovs_momentum, beta_1, beta_2, epsilon, max_iter, tol, shuffle, max_fun
-        These and `learning_rate` are the settings of `SGD`, `Adam` and `LBFGS` in `likelier.recipe`.
+        These and `learning_rate` are settings of `SGD`, `Adam` and `LBFGS` in `likelier.recipe`.
     n_iter_no_change : int, default=10
         The fit stops when more epochs than this in a row gain less than `tol`.
     early_stopping : bool, default=False
@@ -194,8 +195,8 @@ class MLPRegressor(NumberLearner, _Perceptron):
 class MLPClassifier(ClassLearner, _Perceptron):
     """A network of fully connected layers that gives the probability of each class.
 
-    It has the parameters and attributes of `MLPRegressor`, but for `loss`. y may also be a column of
-    0 and 1 for each of several labels.
+    It has the parameters and attributes of `MLPRegressor`, but for `loss`. y may also be a column
+    of 0 and 1 for each of several labels.
 
     Parameters
     ----------
@@ -268,7 +269,7 @@ class MLPClassifier(ClassLearner, _Perceptron):
 
     @available_if(_can_stream)
     def partial_fit(self, X: Table, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
-        """One epoch on these rows. The first call names the `classes`, unless its y has them all."""
+        """One epoch on these rows. The first call names the `classes`, if its y lacks any."""
         return self._learn_more(X, y, sample_weight, classes)
 
     def predict_log_proba(self, X: Table) -> Matrix:

@@ -43,7 +43,7 @@ _BELL_MEAN, _BELL_SPREAD = 2 * 65535.0, 65536 / 3**0.5
 @step
 def stage(
     X: Vector, rows: Index, first: int, last: int, layer: Any, scaling: Matrix, work: Vector,
-    noise: float, seed: int,
+    noise: float, seed: Any,
 ) -> None:  # fmt: skip
     """Standardise some dense rows of the batch, as the first layer's input."""
     d, origin, factor = layer.n_in, scaling[ORIGIN], scaling[FACTOR]
@@ -141,7 +141,7 @@ def judge(
     k, d = layer.n_out, s.n_columns
     at, to = layer.outputs + i * layer.out_stride, layer.slopes + i * layer.out_stride
     if s.loss == formulas.SOFTMAX:
-        value = formulas.softmax(work, at, k, np.intp(y[row]), work, to)
+        value = formulas.softmax(work, at, k, int(y[row]), work, to)
         for c in range(0, k, span(work)):
             write(work, to + c, read(work, to + c) * factor)
         return value

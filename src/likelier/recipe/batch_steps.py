@@ -22,7 +22,16 @@ from likelier.recipe.backpropagation import (
     stage,
 )
 from likelier.recipe.descent import scrambled
-from likelier.recipe.registers import TILE_ROWS, copies, product, read, read_some, span, write_some
+from likelier.recipe.registers import (
+    TILE_ROWS,
+    copies,
+    product,
+    read,
+    read_some,
+    span,
+    write_some,
+    zero,
+)
 from likelier.recipe.scaling import AVERAGED, FACTOR, GAIN, ORIGIN, ROWS, SEEN, STEPS, WEIGHT
 from likelier.recipe.tickets import DONE, TAKEN, add_one, look, take
 
@@ -94,7 +103,7 @@ def serve(
             layer = layers[index]
             if index > 0 or not s.is_sparse:
                 layout = (
-                    np.intp(0),
+                    zero(),
                     layer.n_out,
                     layer.inputs + first,
                     np.intp(1),
@@ -203,7 +212,7 @@ def prepare(net: Any) -> None:
     """Transpose weights that were set from outside."""
     layers, _, _, parameters, work, _ = net
     for index in range(1, len(layers)):
-        _transpose(layers[index], np.intp(0), layers[index].n_in, parameters[THETA], work)
+        _transpose(layers[index], zero(), layers[index].n_in, parameters[THETA], work)
 
 
 @jit
@@ -213,7 +222,7 @@ def penalty(settings: Any, net: Any) -> float:
     layers, _, scaling, parameters, _, _ = net
     s, value = settings[0], 0.0
     for index in range(len(layers)):
-        layer, row = layers[index], np.intp(0)
+        layer, row = layers[index], zero()
         while row <= layer.n_in:
             l1, l2 = _strengths(s, scaling, row, layer.n_in)
             end = row + 1 if s.is_linear or row == layer.n_in else layer.n_in
@@ -232,6 +241,7 @@ def convert(raw: Vector, own: Vector, layers: Any, scaling: Matrix, is_outward: 
 
     Going inward changes `raw`, and leaves the weights of constant columns as they were.
     """
+    as_written()
     d, last = layers[0].n_in, layers[len(layers) - 1]
     n_out, k, intercepts = layers[0].n_out, last.n_out, last.weights + last.n_in * last.n_out
     for at in range(len(raw) if is_outward else 0):
@@ -239,13 +249,13 @@ def convert(raw: Vector, own: Vector, layers: Any, scaling: Matrix, is_outward: 
     for j in range(d):
         origin, factor = scaling[ORIGIN, j], scaling[FACTOR, j]
         for c in range(n_out):
-            at, intercept = np.uintp(j * n_out + c), np.uintp(d * n_out + c)
+            weight, intercept = np.uintp(j * n_out + c), np.uintp(d * n_out + c)
             if is_outward:
-                raw[at] *= factor
-                raw[intercept] -= origin * raw[at]
+                raw[weight] *= factor
+                raw[intercept] -= origin * raw[weight]
             else:
-                raw[intercept] += origin * raw[at]
-                raw[at] = raw[at] / factor if factor > 0 else own[at]
+                raw[intercept] += origin * raw[weight]
+                raw[weight] = raw[weight] / factor if factor > 0 else own[weight]
     for c in range(k):
         origin, unit = scaling[ORIGIN, d + c], scaling[FACTOR, d + c]
         raw[intercepts + c] -= 0.0 if is_outward else origin

@@ -2,7 +2,6 @@
 
 import math
 import time
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,7 @@ from likelier.recipe.tickets import new_board
 _FULL_BATCH = 240
 _BLOCK_WEIGHTS = 2**13
 _SPARSE_BLOCKS = 16
-# In multiply-adds: the least that is worth a thread in a batch and in a call, and the most in a call.
+# Weights times rows: the least for a thread in a batch and in an epoch, and the most in a call.
 _SHARED_BATCH, _SHARED_CALL, _LONG_CALL = 4e5, 2e7, 5e8
 
 
@@ -34,7 +33,7 @@ class BatchDescent(Descent):
     """Hidden layers are trained in float32. Linear models, and sums of gradients, are float64."""
 
     def __init__(self, problem: Problem, n_jobs: int | None, is_whole_set: bool) -> None:
-        """`is_whole_set` says that the examples are all that there are, and not part of a stream."""
+        """`is_whole_set` says that the examples are not just part of a stream."""
         super().__init__(problem)
         recipe, optimizer, self.n_jobs = problem.recipe, self.optimizer, n_jobs
         self.dtype: Precision = (
@@ -51,7 +50,6 @@ class BatchDescent(Descent):
         if sparsity := getattr(recipe.model, "sparsity", 0.0):
             self.set(sparsity=sparsity, code_layer=len(self.widths) // 2)
         self.set(noise=getattr(recipe.model, "noise", 0.0))
-        self.size = sum((n_in + 1) * n_out for n_in, n_out in pairwise(self.widths))
         self._rule, self._capacity = int(self.s["rule"]), 0
         self._strengths = recipe.penalty.strengths
         self.is_whole_set = is_whole_set
@@ -86,7 +84,7 @@ class BatchDescent(Descent):
             self.s["l2"] = self._strengths[1] / min(weight, most)
 
     def run(self) -> float:
-        order, s, clock = self.order, self.s, self.clock
+        order, s = self.order, self.s
         n_batches = -(-len(order) // self.batch_size)
         s["cost"], s["share"] = 0.0, len(order)
         if self._rule != steps.SUM:
@@ -146,7 +144,7 @@ class BatchDescent(Descent):
         strides[0] *= not self.is_sparse
         self.layers, found = np.zeros(len(widths) - 1, LAYER), []
         weights, inputs, free = 0, 0, n_rows * strides[0]
-        for k, activation in enumerate(self.problem.recipe.activations):
+        for k, activation in enumerate(self.problem.activations):
             (n_in, n_out), room = widths[k : k + 2], n_rows * strides[k + 1]
             places = weights, inputs, free, free + room, free + 2 * room
             self.layers[k] = (

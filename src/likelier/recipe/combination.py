@@ -93,6 +93,6 @@ def _misfit(recipe: Recipe, task: str) -> str | None:
         return f"LBFGS needs a smooth penalty, and L1 has a corner. Use {others}."
     if isinstance(optimizer, Newton) and not recipe.is_linear:
         return "Newton needs a convex cost, and that of Layers is not. Use Adam, SGD or LBFGS."
-    if isinstance(optimizer, Newton) and not loss.has_curvature:
-        return f"Newton needs curvature(score, y), which {name} lacks. Use LBFGS, SGD or Adam."
+    if recipe.is_linear and not loss.has_curvature:
+        return f"{method} needs curvature(score, y), which {name} lacks. Use SGD or Adam."
     return None

@@ -1,6 +1,7 @@
 """What the two stochastic solvers share: the rows, the scales, the clock and the shuffling."""
 
 from abc import ABC, abstractmethod
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +35,7 @@ class Problem(NamedTuple):
 
     recipe: Recipe
     widths: tuple[int, ...]
+    activations: list[str]
     n_targets: int
     is_regression: bool
     is_sparse: bool
@@ -43,8 +45,19 @@ def new_history(problem: Problem, seed: int) -> dict[str, Any]:
     """What a solver carries from one `partial_fit` to the next, besides the weights."""
     clock = np.zeros(CUT + 1)
     clock[CUT] = 1.0
-    tally = np.zeros((5, problem.widths[0] + problem.widths[-1]))
+    tally = np.zeros(
+        (5, problem.widths[0] + problem.widths[-1]), order="F" if problem.is_sparse else "C"
+    )
     return {"seed": seed, "is_sparse": problem.is_sparse, "clock": clock, "tally": tally}
+
+
+def check_history(history: dict[str, Any], problem: Problem) -> None:
+    """Compiled loops check no bounds, and a history may come from a file."""
+    fresh, (d, *_, k) = new_history(problem, 0), problem.widths
+    shapes = {name: fresh[name].shape for name in ("clock", "tally")}
+    shapes |= dict.fromkeys(("current", "l1_paid", "l1_owed"), ((d + 1) * k,))
+    if any(np.shape(history[name]) != shapes[name] for name in shapes.keys() & history.keys()):
+        raise ValueError("history_ does not belong to these weights. Call fit.")
 
 
 class Descent(ABC):
@@ -60,6 +73,7 @@ class Descent(ABC):
         self.is_raw = (
             bool(self.own_rate) and recipe.is_linear and hasattr(self.optimizer, "momentum")
         )
+        self.size = sum((n_in + 1) * n_out for n_in, n_out in pairwise(self.widths))
         self.settings = np.zeros(1, SETTINGS)
         self.s = self.settings[0]
         self.set(
@@ -126,7 +140,7 @@ class Descent(ABC):
         if self._is_own_loss:
             self._measure_pull(y[order])
         if is_tallied:
-            self.history["tally"] = history["tally"].copy()
+            self.history["tally"] = history["tally"].copy("K")
             self._observe(order, self.history["tally"])
         elif np.isfinite(X.data).all():
             self._recall(history)
@@ -138,10 +152,9 @@ class Descent(ABC):
     def _recall(self, history: dict[str, Any]) -> None:
         """Set the scaling that an earlier call ended with."""
         if history["tally"] is not self._scaled_by and history["clock"][TALLIED]:
-            index = np.zeros(1, np.int32) if self.is_sparse else None
+            index = read_only(np.zeros(1, np.int32)) if self.is_sparse else None
             nothing = read_only(UNWEIGHTED)
             arrays = self.settings, history["clock"], history["tally"], self.scaling
-            index = index if index is None else read_only(index)
             observe(nothing, index, index, nothing, _NO_ROWS, *arrays)
             self._scaled_by = history["tally"]
 
@@ -165,7 +178,7 @@ class Descent(ABC):
 
 
 @inline
-def scrambled(number: int) -> np.uint64:
+def scrambled(number: Any) -> np.uint64:
     """64 random bits for each number (SplitMix64)."""
     z = np.uint64(number) * np.uint64(0x9E3779B97F4A7C15)
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -175,7 +188,7 @@ def scrambled(number: int) -> np.uint64:
 
 @jit
 def _shuffle(order: Index, seed: int) -> None:
-    seed = np.int64(scrambled(seed))
+    start = np.int64(scrambled(seed))
     for i in range(1, len(order)):
-        j = np.uintp(np.int64(scrambled(seed + i) >> np.uint64(11)) * 2.0**-53 * (i + 1))
+        j = np.uintp(np.int64(scrambled(start + i) >> np.uint64(11)) * 2.0**-53 * (i + 1))
         order[i], order[j] = order[j], order[i]

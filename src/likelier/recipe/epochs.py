@@ -11,7 +11,7 @@ from likelier.recipe.scaling import CUT
 
 _CUT, _MAX_CUTS = 5, 5
 # Multiples of the cost of knowing nothing: at any time, and at the end of a fit.
-_EXPLODED, _USELESS = 1e4, 2.0
+_EXPLODED, _USELESS, _WILD = 1e4, 2.0, 20.0
 # With these a linear classifier's weights can be far too large and still classify well.
 _BOUNDED = (formulas.HINGE, formulas.LOGISTIC, formulas.SOFTMAX, formulas.MODIFIED_HUBER)
 
@@ -47,11 +47,20 @@ def _can_explode(descent: Descent) -> bool:
     return not (recipe.is_linear and recipe.loss.code in _BOUNDED)
 
 
+def is_bouncing(descent: Descent, cost: float, n_rows: int) -> bool:
+    """Whether a rate is far too large for a loss under which the weights cannot explode."""
+    s = descent.s
+    if not descent.own_rate or (s["loss"] == formulas.HINGE and s["corner"] == 0):
+        return False  # a perceptron's cost is in units of its rate
+    return bool(cost > s["baseline"] * (_WILD + _EXPLODED / n_rows))
+
+
 def run_epochs(
     descent: Descent, validate: Callable[[Vector], float] | None, advance: Callable[[float], None]
 ) -> Course:
     """With `validate`, it is the held-out score that stalls, and the best weights are kept."""
-    optimizer, costs, scores = descent.optimizer, [], []
+    optimizer, scores = descent.optimizer, []
+    costs: list[float] = []
     is_precise = descent.problem.recipe.is_linear and descent.problem.is_regression
     best, kept, n_idle, n_cuts, has_stalled = math.inf, None, 0, 0, False
     while len(costs) < optimizer.max_iter and not has_stalled:

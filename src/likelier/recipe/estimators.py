@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from likelier.core.base import fitting
-from likelier.core.types import Array, Matrix, Table, Vector
+from likelier.core.types import Array, Matrix, Table
 from likelier.recipe import formulas
 from likelier.recipe.combination import Recipe, combine
 from likelier.recipe.learner import Learner
@@ -14,7 +14,7 @@ from likelier.recipe.losses import Logistic, ModifiedHuber, Poisson, Softmax
 from likelier.recipe.models import Layers
 from likelier.recipe.optimizers import Stochastic
 from likelier.recipe.part import check_parameters
-from likelier.recipe.tasks import ClassLearner, NumberLearner, linear_attributes
+from likelier.recipe.tasks import ClassLearner, NumberLearner
 
 
 def _can_stream(estimator: Any) -> bool:
@@ -49,12 +49,6 @@ class _Assembled(Learner):
         for part in (self.model, self.loss, self.penalty, self.optimizer):
             values += getattr(part, "__dict__", {}).values()
         return values
-
-    def _publish(self, theta: Vector, widths: tuple[int, ...]) -> None:
-        if isinstance(self.model, Layers):
-            super()._publish(theta, widths)
-        else:
-            self.coef_, self.intercept_ = linear_attributes(theta, widths, self._is_regression)
 
 
 class Regressor(NumberLearner, _Assembled):
@@ -185,7 +179,7 @@ class Classifier(ClassLearner, _Assembled):
 
     @available_if(_can_stream)
     def partial_fit(self, X: Table, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """One epoch on these rows. The first call names the `classes`, unless its y has them all."""
+        """One epoch on these rows. The first call names the `classes`, if its y lacks any."""
         return self._learn_more(X, y, sample_weight, classes)
 
     def decision_function(self, X: Table) -> Array:

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from likelier.core.base import Estimator, derived, fitting
+from likelier.core.base import Estimator, fitting
 from likelier.core.checks import check_memory
 from likelier.core.exceptions import warn
 from likelier.core.inputs import as_dense, check_features, read_features
@@ -19,9 +19,9 @@ from likelier.core.threads import using
 from likelier.core.types import Data, Index, Matrix, Table, Vector
 from likelier.recipe.batches import BatchDescent
 from likelier.recipe.combination import Recipe
-from likelier.recipe.descent import Descent, Examples, Problem, new_history
+from likelier.recipe.descent import Descent, Examples, Problem, check_history, new_history
 from likelier.recipe.design import NotFiniteError
-from likelier.recipe.epochs import Course, DivergedError, checked_epoch, run_epochs
+from likelier.recipe.epochs import Course, DivergedError, checked_epoch, is_bouncing, run_epochs
 from likelier.recipe.full_batch import fit_layers, fit_linear
 from likelier.recipe.models import Weights
 from likelier.recipe.online import OnlineDescent
@@ -32,6 +32,7 @@ from likelier.recipe.scaling import CUT, ROWS
 MAX_CURVE = 1000
 _NARROW = 64
 _CAUTIONS = (1.0, 0.1, 0.01)
+_RESHAPED = "The weights do not have the shapes that the columns and layers call for. Call fit."
 
 
 class _Stream(NamedTuple):
@@ -46,6 +47,9 @@ class Learner(Estimator):
 
     history_: dict[str, Any] | None
     loss_curve_: list[float]
+    validation_scores_: list[float] | None
+    best_validation_score_: float | None
+    best_loss_: float | None
     random_state: Any
     verbose: Any
     n_jobs: int | None
@@ -105,7 +109,8 @@ class Learner(Estimator):
 
                 course = self._attempt(descent, theta, new_history(problem, seed), examples, run)
                 history = descent.finish() if recipe.is_stochastic else None
-        self._record(course, history, problem.widths)
+                self._check_rate(descent, course.costs[-1], len(examples.order) * course.n_iter)
+        self._record(course, history, problem)
         if not course.converged:
             warn(
                 f"{type(self).__name__} was still improving when it reached max_iter="
@@ -137,15 +142,20 @@ class Learner(Estimator):
             is_sparse = _is_thin(examples.X) if history is None else history["is_sparse"]
             problem = self._problem(self._recipe(), examples, is_sparse)
             if theta is not None and self._weights().widths != problem.widths:
-                raise ValueError("The layers' sizes have changed since the last fit. Call fit.")
+                raise ValueError(_RESHAPED)
+            if history is not None:
+                check_history(history, problem)
             stream = _Stream(parameters, self._solver(problem, is_whole_set=False))
         descent = stream.descent
+        if theta is not None and len(theta) != descent.size:
+            raise ValueError(_RESHAPED)
         if history is None:
             seed = int(check_random_state(self.random_state).randint(2**31 - 1))
             history = new_history(descent.problem, seed)
         self._derived = {}  # a solver that fails holds on to its rows
         cost = self._attempt(descent, theta, history, examples, checked_epoch)
-        self._publish(descent.theta(), descent.widths)
+        self._check_rate(descent, cost, len(examples.order))
+        self._publish(descent.theta(), descent.problem)
         self.history_, self.n_iter_, self.loss_ = descent.finish(), 1, cost
         self.t_ = int(descent.clock[ROWS]) + self._first_t
         self.best_loss_ = min(cost, self.__dict__.get("best_loss_") or cost)
@@ -172,15 +182,22 @@ class Learner(Estimator):
                 cost = error.args[0]
                 if descent.own_rate:
                     break
-        name = self._rate_name
+        reached = f"reached {cost:.3g}" if cost < np.inf else "overflowed"
         raise ValueError(
-            f"{type(self).__name__} diverged: its cost reached {cost:.3g}. "
-            + (
-                f"{name}={descent.own_rate:g} is too large for this data. Lower it, or use "
-                f"{name}='auto', which adapts to the scale of the columns."
-                if descent.own_rate
-                else "Look for extreme values or weights, and check any loss of your own."
-            )
+            f"{type(self).__name__} diverged: its cost {reached}. {self._remedy(descent)}"
+        )
+
+    def _check_rate(self, descent: Descent, cost: float, n_rows: int) -> None:
+        if is_bouncing(descent, cost, n_rows):
+            message = f"{type(self).__name__} costs far more than a blind guess."
+            warn(f"{message} {self._remedy(descent)}", ConvergenceWarning)
+
+    def _remedy(self, descent: Descent) -> str:
+        if not descent.own_rate:
+            return "Look for extreme values or weights, and check any loss of your own."
+        return (
+            f"{self._rate_name}={descent.own_rate:g} is too large for this data. Lower it, or use "
+            f"{self._rate_name}='auto', which adapts to the scale of the columns."
         )
 
     def _refuse_values(self, X: Data) -> NoReturn:
@@ -205,7 +222,9 @@ class Learner(Estimator):
         n_targets, hidden = examples.y.shape[1], (size for size, _ in recipe.model.hidden())
         widths = examples.X.shape[1], *hidden, self.n_outputs_
         recipe = recipe.for_outputs(n_targets, self.n_outputs_)
-        return Problem(recipe, widths, n_targets, self._is_regression, is_sparse)
+        return Problem(
+            recipe, widths, recipe.activations, n_targets, self._is_regression, is_sparse
+        )
 
     def _solver(self, problem: Problem, is_whole_set: bool) -> Descent:
         if problem.recipe.is_online:
@@ -230,7 +249,7 @@ class Learner(Estimator):
         X, y, weights = X[held], y[held], weights[held] if len(weights) else np.ones(len(held))
 
         def validate(theta: Vector) -> float:
-            scores = Weights.of(theta, problem.widths).apply(X, problem.recipe.activations)
+            scores = Weights.of(theta, problem.widths).apply(X, problem.activations)
             with np.errstate(all="ignore"):
                 return self._held_out_score(scores, y, weights, problem.recipe)
 
@@ -245,22 +264,29 @@ class Learner(Estimator):
             raise ValueError("warm_start needs the same columns, layers and classes as before.")
         return weights.flat()
 
-    def _record(self, course: Course, history: Any, widths: tuple[int, ...]) -> None:
-        self._publish(course.theta, widths)
+    def _record(self, course: Course, history: Any, problem: Problem) -> None:
+        self._publish(course.theta, problem)
         self.history_, self.n_iter_, self.loss_ = history, course.n_iter, course.costs[-1]
         self.t_ = (int(history["clock"][ROWS]) if history else 0) + self._first_t
         if history:  # stalls must not leave a later stream unable to move
             history["clock"][CUT] = max(history["clock"][CUT], _CAUTIONS[1])
         self.loss_curve_ = [*self._earlier.get("loss_curve_", ()), *course.costs]
-        self.validation_scores_: Any = course.scores
-        self.best_validation_score_: Any = max(course.scores) if course.scores else None
-        self.best_loss_: Any = None if course.scores else min(self.loss_curve_)
+        self.validation_scores_ = course.scores
+        self.best_validation_score_ = max(course.scores) if course.scores else None
+        self.best_loss_ = None if course.scores else min(self.loss_curve_)
 
-    def _publish(self, theta: Vector, widths: tuple[int, ...]) -> None:
-        self.coefs_, self.intercepts_ = Weights.of(theta, widths)
+    def _publish(self, theta: Vector, problem: Problem) -> None:
+        """Set the attributes that are the model. A regressor of one target has a flat `coef_`."""
+        if problem.recipe.is_linear:
+            (d, k), is_flat = problem.widths, self._is_regression and self.n_outputs_ == 1
+            self.coef_: Any = theta[:d] if is_flat else theta[: d * k].reshape(d, k).T
+            self.intercept_ = theta[d * k :]
+        else:
+            self.coefs_, self.intercepts_ = Weights.of(theta, problem.widths)
+            self.activations_ = problem.activations
 
     def _parameters(self) -> list[Any]:
-        return list(map(self.__dict__.get, parameter_names(type(self))))
+        return list(map(self.__dict__.get, parameter_names(self)))
 
     def _weights(self) -> Weights:
         return _weights_in(self.__dict__)
@@ -268,10 +294,6 @@ class Learner(Estimator):
     def _theta(self) -> Vector:
         """From the public attributes, so that a user's change to them counts."""
         return self._weights().flat()
-
-    @derived
-    def _activations(self) -> list[str]:
-        return ["identity"] if "coef_" in self.__dict__ else self._recipe().activations
 
     def _scores(self, X: Table) -> Matrix:
         if "n_outputs_" not in self.__dict__:
@@ -283,7 +305,7 @@ class Learner(Estimator):
             self, X, reset=False, coding=self._coding, check=not is_linear, order=None
         )
         with using(self.n_jobs):
-            scores = weights.apply(X, self._activations)
+            scores = weights.apply(X, getattr(self, "activations_", ["identity"]))
         if is_linear and not np.isfinite(scores).all():
             check_features(self, X)
         return scores

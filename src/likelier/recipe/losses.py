@@ -21,9 +21,9 @@ class Loss(Part):
     """A convex function of the scores that is never negative.
 
     To write one, store the constructor's arguments under their own names, and define
-    `value(score, y)` and its derivative `slope(score, y)` on flat arrays. `Newton` also needs the
-    second derivative, `curvature(score, y)`. A regressor's score is its prediction, and a
-    classifier's y is ±1.
+    `value(score, y)` and its derivative `slope(score, y)` on flat arrays. For a `Linear` model,
+    `Newton` and `LBFGS` also need the second derivative, `curvature(score, y)`. A regressor's score
+    is its prediction, and a classifier's y is ±1.
     """
 
     n_outputs = 1
@@ -59,7 +59,7 @@ class Loss(Part):
         return self.is_smooth and (is_whole or hasattr(self, "curvature"))
 
     def of_rows(self, scores: Matrix, y: Matrix) -> tuple[Vector, Matrix]:
-        """Each row's loss and slopes, from rows of scores, and targets as `formulas.target` says."""
+        """Each row's loss and slopes. The targets are as `formulas.target` reads them."""
         if self.is_coupled:
             value, slope, _ = self(scores.T, y[:, 0].astype(np.intp))
             return value, slope.T

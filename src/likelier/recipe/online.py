@@ -43,7 +43,7 @@ class OnlineDescent(Descent):
         self._take(history, examples, is_tallied)
         if self.is_sparse:
             self._cells = max(examples.X.nnz / examples.X.shape[0], 1.0)
-            self.s["period"] = max(_PERIOD, 2 * d / self._cells)
+            self.set(period=max(_PERIOD, 2 * d / self._cells), row_length=self._cells)
         else:
             self._cells = d
             is_exact = n_rows < _FEW_ROWS or (self.is_averaged and self.own_rate)
@@ -76,7 +76,7 @@ class OnlineDescent(Descent):
         return super().finish()
 
     def _get(self, plane: int) -> Vector:
-        theta = np.empty((self.widths[0] + 1) * self.widths[1])
+        theta = np.empty(self.size)
         get(theta, self.planes, plane, *self._place)
         return theta
 

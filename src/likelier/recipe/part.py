@@ -64,13 +64,17 @@ _RULES: dict[str, Rule] = {
 }
 
 
+def parameter_names(owner: Any) -> tuple[str, ...]:
+    return _names_in(owner.__class__)
+
+
 @cache
-def parameter_names(cls: type) -> tuple[str, ...]:
+def _names_in(cls: type) -> tuple[str, ...]:
     return tuple(signature(cls).parameters)
 
 
 def check_parameters(owner: Any, **own_rules: Rule) -> None:
     """Refuse any parameter of a part or an estimator that breaks the rule for its name."""
-    for name in parameter_names(type(owner)):  # type: ignore[arg-type]
+    for name in parameter_names(owner):
         if rule := own_rules.get(name, _RULES.get(name)):
             rule(name, getattr(owner, name))

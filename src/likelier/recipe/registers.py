@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -27,9 +26,10 @@ def _register(array: Any) -> LanesType:
     return LanesType(array.dtype, LanesType(array.dtype).count // _PER_LANES)
 
 
-def _at(context: Any, builder: Any, array: Any, value: Any, offset: Any, vector: Any) -> Any:
-    data = context.make_array(array)(context, builder, value).data
-    return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
+def _at(context: Any, builder: Any, array: Any, place: Any, vector: Any) -> Any:
+    """A pointer to a register. `place` starts with the array and a flat offset."""
+    data = context.make_array(array)(context, builder, place[0]).data
+    return builder.bitcast(builder.gep(data, [place[1]]), vector.as_pointer())
 
 
 def _broadcast(builder: Any, scalar: Any, count: int) -> Any:
@@ -51,6 +51,12 @@ def span(typing: Any, array: Any) -> Any:
     """How many of an array's numbers a register holds, as a constant."""
     count = _register(array).count
     return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
+
+
+@intrinsic
+def zero(typing: Any) -> Any:
+    """0, not as a literal, for which Numba would compile a function that takes it once more."""
+    return types.intp(), lambda context, *_: context.get_constant(types.intp, 0)
 
 
 @intrinsic
@@ -82,7 +88,7 @@ def read(typing: Any, array: Any, offset: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = context.get_value_type(kind)
-        return builder.load(_at(context, builder, array, *values, vector), align=1)
+        return builder.load(_at(context, builder, array, values, vector), align=1)
 
     return kind(array, types.intp), emit
 
@@ -90,7 +96,7 @@ def read(typing: Any, array: Any, offset: Any) -> Any:
 @intrinsic
 def write(typing: Any, array: Any, offset: Any, register: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store(values[2], _at(context, builder, array, *values[:2], values[2].type), align=1)
+        builder.store(values[2], _at(context, builder, array, values, values[2].type), align=1)
         return context.get_dummy_value()
 
     return types.none(array, types.intp, _register(array)), emit
@@ -103,7 +109,7 @@ def read_some(typing: Any, array: Any, offset: Any, count: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = context.get_value_type(kind)
-        start = _at(context, builder, array, *values[:2], vector)
+        start = _at(context, builder, array, values, vector)
         operands = [start, _INT32(1), _first(builder, values[2], kind), ir.Constant(vector, None)]
         name = f"masked.load.v{kind.count}f{array.dtype.bitwidth}.p0"
         return call_llvm(builder, name, vector, operands)
@@ -117,7 +123,7 @@ def write_some(typing: Any, array: Any, offset: Any, count: Any, register: Any) 
     kind = _register(array)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        start = _at(context, builder, array, *values[:2], values[3].type)
+        start = _at(context, builder, array, values, values[3].type)
         name = f"masked.store.v{kind.count}f{array.dtype.bitwidth}.p0"
         with builder.if_else(builder.icmp_signed(">=", values[2], values[2].type(kind.count))) as (
             whole,
@@ -153,12 +159,12 @@ def _tile(typing: Any, C: Any, A: Any, B: Any, numbers: Any) -> Any:
 
         def registers(array: Any, value: Any, offset: Any, n: int) -> list[Any]:
             offsets = (builder.add(offset, number(j * count)) for j in range(n))
-            return [_at(context, builder, array, value, at, vector) for at in offsets]
+            return [_at(context, builder, array, (value, at), vector) for at in offsets]
 
         for n in range(1, _TILE_REGISTERS + 1):
             with builder.if_then(builder.icmp_signed("==", size, number(n))):
-                zero = ir.Constant(vector, None)
-                sums = [[cgutils.alloca_once_value(builder, zero) for _ in range(n)] for _ in rows]
+                nil = ir.Constant(vector, None)
+                sums = [[cgutils.alloca_once_value(builder, nil) for _ in range(n)] for _ in rows]
                 with cgutils.for_range(builder, depth) as loop:
                     offset = builder.add(b, builder.mul(loop.index, b_step))
                     line = [builder.load(at, align=1) for at in registers(B, values[2], offset, n)]
@@ -192,7 +198,7 @@ def product(C: Vector, A: Vector, B: Vector, layout: Any, m: int, n: int, depth:
     first = (n - 1) // reach * reach
     size = (n - first - 1) // span(C) + 1
     while first >= 0:
-        i = np.intp(0)
+        i = zero()
         while i < m:
             at = c + i * c_row + first
             _tile(

@@ -82,7 +82,7 @@ def descend(
     reach = _reach(code) * s.unit / s.pull
     shrinkage = s.l2 * s.stiffness * mean_weight
     cost = built_up = rate = norm = penalty = move = 0.0
-    settled = row = np.intp(0)
+    settled = 0
     for i in range(n):
         row = order[i]
         if i + 2 * _AHEAD < n:
@@ -95,9 +95,8 @@ def descend(
             else:
                 prefetch(starts, order[i + 2 * _AHEAD], 1)
                 first = starts[order[i + _AHEAD // 2]]
-                count = starts[order[i + _AHEAD // 2] + 1] - first
-                prefetch(X, first, count)
-                prefetch(columns, first, count)
+                prefetch(X, first, s.row_length)
+                prefetch(columns, first, s.row_length)
         if starts is None:
             norm = _score_dense(X, row * d, d, W, k, stride, lines)
         else:
@@ -105,7 +104,7 @@ def descend(
 
         value = force = 0.0
         if code == formulas.SOFTMAX:
-            value, force = formulas.softmax(scores, 0, k, np.intp(y[row]), slopes, 0), 1.0
+            value, force = formulas.softmax(scores, 0, k, int(y[row]), slopes, 0), 1.0
         else:
             for c in range(k):
                 part, slope = formulas.terms(
@@ -115,23 +114,21 @@ def descend(
                 value, force = value + part, force + abs(slope)
         weight = weights[row] if len(weights) else 1.0
         cost += weight * value
-        if not is_auto or i % _ROWS_PER_RATE == 0:
+        if not is_auto or i & (_ROWS_PER_RATE - 1) == 0:
             rate = _rate(s, clock[ROWS] + i, reach, mean_weight) * clock[CUT]
 
-        move = rate * weight
-        if force != 0:
-            if starts is not None:
-                norm = _aim_sparse(X, columns, starts[row], starts[row + 1], d, lines)
-            if is_auto:  # a long row or a heavy weight must not overshoot
-                limit = reach
-                for c in range(k if code == formulas.POISSON else 0):
-                    bend = slopes[c] + 2 * y[row * m + c]
-                    limit = 1 / bend if limit * bend > 1 else limit
-                move = limit / norm if move * norm > limit else move
+        move, limit = rate * weight, reach if is_auto else np.inf
+        if force != 0:  # by default, a long row or a heavy weight must not overshoot
+            for c in range(k if code == formulas.POISSON and is_auto else 0):
+                bend = slopes[c] + 2 * y[row * m + c]
+                limit = 1 / bend if limit * bend > 1 else limit
             if starts is None:
-                _move_dense(W, k, stride, lines, move)
-            else:
-                _move_sparse(columns, starts[row], starts[row + 1], d, W, stride, lines, move)
+                _move_dense(W, k, stride, lines, limit / norm if move * norm > limit else move)
+            else:  # the norm comes with the step, and what is too much is taken back
+                first, last = starts[row], starts[row + 1]
+                norm = _move_sparse(X, columns, first, last, d, W, stride, lines, move)
+                if move * norm > limit:
+                    _move_sparse(X, columns, first, last, d, W, stride, lines, limit / norm - move)
 
         built_up += rate
         if i + 1 - settled >= s.period or built_up * shrinkage > _MAX_SHRINKAGE or i + 1 == n:
@@ -170,8 +167,10 @@ def _rate(s: Any, t: float, reach: float, mean_weight: float) -> float:
     if s.schedule == _OPTIMAL:
         share = 4 / (math.sqrt(1 + t / s.n_used) + 4 * whole * s.l2 * s.stiffness * t)
     elif s.schedule == _INVSCALING:
-        share = 0.06 * math.exp(s.power * math.log((s.n_used * s.n_used + 100) / (t + 1)))
-        share = 0.5 if share > 0.5 else share
+        share = 0.06 * math.sqrt(s.n_used) if s.n_used > 16 else 0.015 * s.n_used
+        share *= math.exp(-s.power * math.log(t + 1))
+        share += 2 / (1 + t / s.n_used)  # to get near the optimum first
+        share = 0.7 if share > 0.7 else share
     else:
         share = 0.1
     return share * whole / mean_weight
@@ -216,15 +215,24 @@ def _move_dense(W: Vector, k: int, stride: int, lines: Matrix, move: float) -> N
             write(W, c * stride + j, read(W, c * stride + j) - factor * direction)
 
 
+@inline
+def _column(columns: Index, entry: int) -> np.uintp:
+    return np.uintp(columns[np.uintp(entry)])
+
+
 @step
 def _score_sparse(
     X: Vector, columns: Index, first: int, last: int, d: int, W: Vector, stride: int, scores: Vector
 ) -> None:
+    as_written()  # vector gathers are slower than these loads
     if stride == 1:
-        score = W[d]
-        for entry in range(first, last):
-            score += X[np.uintp(entry)] * W[np.uintp(columns[np.uintp(entry)])]
-        scores[0] = score
+        score, other = W[d], 0.0
+        for entry in range(first, last - 1, 2):
+            score += X[np.uintp(entry)] * W[_column(columns, entry)]
+            other += X[np.uintp(entry + 1)] * W[_column(columns, entry + 1)]
+        if (last - first) & 1:
+            other += X[last - 1] * W[_column(columns, last - 1)]
+        scores[0] = score + other
         return
     for c in range(0, stride, span(W)):
         sums = read(W, d * stride + c)
@@ -234,41 +242,46 @@ def _score_sparse(
 
 
 @step
-def _aim_sparse(X: Vector, columns: Index, first: int, last: int, d: int, lines: Matrix) -> float:
-    norm = lines[_MOBILITY, d]
-    for entry in range(first, last):
-        x = X[np.uintp(entry)]
-        direction = x * lines[_MOBILITY, np.uintp(columns[np.uintp(entry)])]
-        lines[_DIRECTION, np.uintp(entry - first)] = direction
-        norm += x * direction
+def _move_sparse(
+    X: Vector, columns: Index, first: int, last: int, d: int, W: Vector, stride: int, lines: Matrix,
+    move: float,
+) -> float:  # fmt: skip
+    """Returns the product of the row with the direction of the step."""
+    as_written()
+    mobility = lines[_MOBILITY]
+    norm = mobility[d]
+    if stride > 1:
+        for c in range(0, stride, span(W)):
+            factors, norm = move * read(lines, _SLOPES * lines.shape[1] + c), mobility[d]
+            write(W, d * stride + c, read(W, d * stride + c) - factors * mobility[d])
+            for entry in range(first, last):
+                x, at = X[np.uintp(entry)], columns[np.uintp(entry)] * stride + c
+                direction = x * mobility[_column(columns, entry)]
+                write(W, at, read(W, at) - factors * direction)
+                norm += x * direction
+        return norm
+    factor, rest = move * lines[_SLOPES, 0], last - ((last - first) & 3)
+    W[d] -= factor * mobility[d]
+    for entry in range(first, rest, 4):  # four at a time, since loads may wait for earlier stores
+        j, a, p = _stepped(X, columns, entry, W, mobility, factor)
+        k, b, q = _stepped(X, columns, entry + 1, W, mobility, factor)
+        m, g, r = _stepped(X, columns, entry + 2, W, mobility, factor)
+        n, e, t = _stepped(X, columns, entry + 3, W, mobility, factor)
+        W[j], W[k], W[m], W[n] = a, b, g, e
+        norm += (p + q) + (r + t)
+    for entry in range(rest, last):
+        j, a, p = _stepped(X, columns, entry, W, mobility, factor)
+        W[j], norm = a, norm + p
     return norm
 
 
-@step
-def _move_sparse(
-    columns: Index,
-    first: int,
-    last: int,
-    d: int,
-    W: Vector,
-    stride: int,
-    lines: Matrix,
-    move: float,
-) -> None:
-    if stride == 1:
-        factor = move * lines[_SLOPES, 0]
-        W[d] -= factor * lines[_MOBILITY, d]
-        for entry in range(first, last):
-            W[np.uintp(columns[np.uintp(entry)])] -= (
-                factor * lines[_DIRECTION, np.uintp(entry - first)]
-            )
-        return
-    for c in range(0, stride, span(W)):
-        factors = move * read(lines, _SLOPES * lines.shape[1] + c)
-        write(W, d * stride + c, read(W, d * stride + c) - factors * lines[_MOBILITY, d])
-        for entry in range(first, last):
-            at = columns[np.uintp(entry)] * stride + c
-            write(W, at, read(W, at) - factors * lines[_DIRECTION, np.uintp(entry - first)])
+@inline
+def _stepped(
+    X: Vector, columns: Index, entry: int, W: Vector, mobility: Vector, factor: float
+) -> Any:
+    """An entry's column, that column's new weight, and the entry's share of the norm."""
+    j, x = _column(columns, entry), X[np.uintp(entry)]
+    return j, W[j] - factor * (x * mobility[j]), x * (x * mobility[j])
 
 
 @step

@@ -1,7 +1,8 @@
 """The scales of the columns and the target, which default steps follow.
 
 A tally has a column for each of X's, then one for each target. Its sums are taken about the first
-value seen, so an offset costs no digits, and a stream only adds to it.
+value seen, so an offset costs no digits, and a stream only adds to it. For sparse rows it is in
+Fortran order, so that a column's numbers share a cache line.
 """
 
 import math
@@ -9,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from likelier.core.jit import in_order, jit, step
-from likelier.core.lanes import as_written, lesser, where
+from likelier.core.jit import in_order, inline, jit, step
+from likelier.core.lanes import as_written, lesser, prefetch, where
 from likelier.core.types import Index, Matrix, Vector
 from likelier.recipe import formulas
-from likelier.recipe.registers import copies, read_some, span, write_some
+from likelier.recipe.registers import copies, read_some, span, write_some, zero
 
-#: A tally's rows. `COUNT` is of the values that equal the least, or of a sparse column's stored ones.
+#: A tally's rows. `COUNT` is of the values that equal the least; if sparse, of those stored.
 PIVOT, SUM, SQUARES, LEAST, COUNT = range(5)
 #: A clock's entries: rows tallied, seen and learnt from; the weight seen; updates made; rows in the
 #: average; and what stalls have left of the rate.
@@ -25,7 +26,9 @@ TALLIED, SEEN, ROWS, WEIGHT, STEPS, AVERAGED, CUT = range(7)
 ORIGIN, FACTOR, GAIN = range(3)
 
 _FLAGS = "is_sparse is_regression is_linear is_raw has_intercept has_own_units nesterov"
-_INTEGERS = "loss n_columns n_targets n_outputs schedule period rule code_layer seed n_row_tasks"
+_INTEGERS = (
+    "loss n_columns n_targets n_outputs schedule period row_length rule code_layer seed n_row_tasks"
+)
 _NUMBERS = (
     "corner rate power l1 l2 average momentum beta_2 epsilon noise sparsity own_pull "
     "unit pull baseline mean_norm n_used stiffness cost last_cost share"
@@ -46,11 +49,16 @@ def observe(
     """Tally the rows in `order`, and renew the scaling. False if a sum is not finite."""
     s, is_first = settings[0], clock[TALLIED] == 0
     if starts is None:
-        _tally_dense(X, s.n_columns, order, tally, np.intp(0), is_first)
+        _tally_dense(X, s.n_columns, order, tally, zero(), is_first)
+        if s.is_regression:
+            _tally_dense(y, s.n_targets, order, tally, s.n_columns, is_first)
     else:
-        _tally_sparse(X, columns, starts, order, tally)
-    if s.is_regression:
-        _tally_dense(y, s.n_targets, order, tally, s.n_columns, is_first)
+        for i in range(len(order)):
+            row = order[i]
+            for entry in range(starts[row], starts[row + 1]):
+                _tally_one(tally, np.uintp(columns[np.uintp(entry)]), X[np.uintp(entry)])
+            for c in range(s.n_targets if s.is_regression else 0):
+                _tally_one(tally, np.uintp(s.n_columns + c), y[row * s.n_targets + c])
     clock[TALLIED] += len(order)
     _scale_outputs(s, clock[TALLIED], tally, scaling)
     return _scale_columns(s, clock[TALLIED], tally, scaling) + s.baseline < np.inf
@@ -75,6 +83,8 @@ def _tally_dense(
                 read_some(tally, at + COUNT * size, n),
             )
             for i in range(start, end):
+                if i + _BLOCK_ROWS < len(order):
+                    prefetch(X, order[i + _BLOCK_ROWS] * n_columns + j, 1)
                 x = read_some(X, order[i] * n_columns + j, n)
                 sums += x - pivot
                 squares += (x - pivot) * (x - pivot)
@@ -86,22 +96,18 @@ def _tally_dense(
             write_some(tally, at + COUNT * size, n, tied)
 
 
-@step
-def _tally_sparse(X: Vector, columns: Index, starts: Index, order: Index, tally: Matrix) -> None:
-    for i in range(len(order)):
-        for entry in range(starts[order[i]], starts[order[i] + 1]):
-            j, x = np.uintp(columns[np.uintp(entry)]), X[np.uintp(entry)]
-            if tally[COUNT, j] == 0:
-                tally[PIVOT, j] = x
-            x -= tally[PIVOT, j]
-            tally[SUM, j] += x
-            tally[SQUARES, j] += x * x
-            tally[COUNT, j] += 1
+@inline
+def _tally_one(tally: Matrix, j: np.uintp, x: float) -> None:
+    count = tally[COUNT, j]
+    pivot = x if count == 0 else tally[PIVOT, j]
+    tally[PIVOT, j], tally[COUNT, j] = pivot, count + 1
+    tally[SUM, j] += x - pivot
+    tally[SQUARES, j] += (x - pivot) * (x - pivot)
 
 
 @step
 def _scale_outputs(s: Any, n_rows: float, tally: Matrix, scaling: Matrix) -> None:
-    """Also the typical `unit` of a score and `pull` of its slope, and the cost of knowing nothing."""
+    """Also the typical `unit` of a score and `pull` of a slope, and the cost of a blind guess."""
     as_written()
     units = pulls = squares = 0.0
     for j in range(s.n_columns, s.n_columns + s.n_outputs):

@@ -193,12 +193,3 @@ class ClassLearner(base.Classifier, Learner):
         if y.shape[1] < scores.shape[1]:
             return float(np.average(scores.argmax(axis=1) == y[:, 0], weights=weights))
         return float(np.average(((scores > 0) == (y > 0)).all(axis=1), weights=weights))
-
-
-def linear_attributes(
-    theta: Vector, widths: tuple[int, ...], is_flat: bool
-) -> tuple[Array, Vector]:
-    """`coef_` and `intercept_`. With one output, `coef_` is flat if `is_flat`."""
-    d, k = widths
-    coef = theta[: d * k]
-    return coef if is_flat and k == 1 else coef.reshape(d, k).T, theta[d * k :]
