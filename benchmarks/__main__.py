@@ -11,6 +11,7 @@ FAMILIES = (
     "kde",
     "density",
     "trees",
+    "gradient",
     "inference",
     "approximate",
     "startup",

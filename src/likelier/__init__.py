@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from likelier import kernels as kernels
+    from likelier import recipe as recipe
     from likelier.assess.comparison import Comparison as Comparison
     from likelier.assess.comparison import compare as compare
     from likelier.assess.conformal import Conformal as Conformal
@@ -52,12 +53,17 @@ if TYPE_CHECKING:
     from likelier.linear.poisson import PoissonRegressor as PoissonRegressor
     from likelier.linear.ridge import Ridge as Ridge
     from likelier.linear.ridge import RidgeCV as RidgeCV
+    from likelier.linear.stochastic import SGDClassifier as SGDClassifier
+    from likelier.linear.stochastic import SGDRegressor as SGDRegressor
     from likelier.linear.support_vector import LinearSVC as LinearSVC
     from likelier.neighbors.density import KernelDensity as KernelDensity
     from likelier.neighbors.density import KNeighborsDensity as KNeighborsDensity
     from likelier.neighbors.supervised import KNeighborsClassifier as KNeighborsClassifier
     from likelier.neighbors.supervised import KNeighborsRegressor as KNeighborsRegressor
     from likelier.neighbors.unsupervised import NearestNeighbors as NearestNeighbors
+    from likelier.neural.autoencoder import Autoencoder as Autoencoder
+    from likelier.neural.perceptron import MLPClassifier as MLPClassifier
+    from likelier.neural.perceptron import MLPRegressor as MLPRegressor
     from likelier.svm.classifier import SVC as SVC
     from likelier.svm.regressor import SVR as SVR
     from likelier.tree.classifier import DecisionTreeClassifier as DecisionTreeClassifier
@@ -67,6 +73,7 @@ __version__ = "0.2.0"
 
 # Each public name is imported on first use, so that `import likelier` costs nothing.
 _MODULES = {
+    "Autoencoder": "neural.autoencoder",
     "BayesClassifier": "density.classifier",
     "BayesianGaussianMixture": "density.variational",
     "BayesianLogisticRegression": "linear.bayesian_logistic",
@@ -96,6 +103,8 @@ _MODULES = {
     "LinearRegression": "linear.ordinary",
     "LinearSVC": "linear.support_vector",
     "LogisticRegression": "linear.logistic",
+    "MLPClassifier": "neural.perceptron",
+    "MLPRegressor": "neural.perceptron",
     "MarkovRandomField": "graphical.models",
     "Mixture": "density.mixture",
     "MultivariateNormal": "density.multivariate",
@@ -106,6 +115,8 @@ _MODULES = {
     "PoissonRegressor": "linear.poisson",
     "Ridge": "linear.ridge",
     "RidgeCV": "linear.ridge",
+    "SGDClassifier": "linear.stochastic",
+    "SGDRegressor": "linear.stochastic",
     "SVC": "svm.classifier",
     "SVR": "svm.regressor",
     "SeparationWarning": "core.exceptions",
@@ -123,7 +134,7 @@ _MODULES = {
     "save": "io.model_file",
     "summary": "core.uncertainty",
 }
-_SUBPACKAGES = ("kernels",)
+_SUBPACKAGES = ("kernels", "recipe")
 
 __all__ = [*_MODULES, *_SUBPACKAGES]
 

@@ -10,11 +10,24 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils import get_tags
 
 import likelier as lk
+from likelier import recipe
 from likelier.density.em import BaseMixture
 from likelier.density.parametric import ParametricDensity
+from likelier.recipe.learner import Learner
 
 # Instances for classes that need arguments, or whose options lead to other code.
 VARIANTS = {
+    "Autoencoder": [
+        lk.Autoencoder(
+            2,
+            6,
+            noise=0.1,
+            learning_rate_init=0.02,
+            learning_rate="constant",
+            tol=0.01,
+            random_state=0,
+        )
+    ],
     "BayesClassifier": [lk.BayesClassifier(), lk.BayesClassifier(lk.KernelDensity())],
     "BayesianGaussianMixture": [
         lk.BayesianGaussianMixture(n_components=2, random_state=0, tol=0.1)
@@ -39,11 +52,23 @@ VARIANTS = {
     "KNeighborsClassifier": [lk.KNeighborsClassifier(weights="distance", smoothing=1.0)],
     "Lasso": [lk.Lasso(alpha=0.05)],
     "LogisticRegression": [lk.LogisticRegression(), lk.LogisticRegression(l1_ratio=0.5)],
+    "MLPClassifier": [lk.MLPClassifier(8, learning_rate_init=0.05, tol=3e-3, random_state=0)],
+    "MLPRegressor": [
+        lk.MLPRegressor(
+            hidden_layer_sizes=(6, 4),
+            activation="tanh",
+            learning_rate_init=0.05,
+            tol=3e-3,
+            random_state=0,
+        )
+    ],
     "Mixture": [lk.Mixture(random_state=0, n_init=1, tol=1e-3)],
     "MultivariateNormal": [lk.MultivariateNormal()],
     "Normal": [lk.Normal(stats.normal_inverse_gamma(0, 1e-30, 1, 1), estimate="map")],
     "Poisson": [lk.Poisson(stats.gamma(2, scale=3))],
     "PoissonRegressor": [lk.PoissonRegressor(alpha=0.01)],
+    "SGDClassifier": [lk.SGDClassifier(random_state=0, tol=0.01)],
+    "SGDRegressor": [lk.SGDRegressor(random_state=0)],
     "SVC": [lk.SVC(), lk.SVC(probability=True, random_state=0), lk.SVC(kernel="linear")],
     "SVR": [
         lk.SVR(),
@@ -58,6 +83,16 @@ CLASSES = [
     if isinstance(found, type) and issubclass(found, BaseEstimator)
 ]
 INSTANCES = [each for cls in CLASSES for each in VARIANTS.get(cls.__name__) or [cls()]]
+INSTANCES += [
+    recipe.Classifier(penalty=recipe.L2(5e-4)),
+    recipe.Regressor(
+        recipe.Linear(),
+        recipe.Huber(),
+        recipe.L1(1e-3),
+        recipe.SGD(batch_size=16, tol=0.01, patience=2),
+        random_state=0,
+    ),
+]
 
 # Families that take only some numbers, and a map from any number to one of those.
 INTO_SUPPORT = {
@@ -98,10 +133,17 @@ def holds_rows_out(estimator):
     return getattr(estimator, "probability", False) or getattr(estimator, "ccp_alpha", 0) == "cv"
 
 
+def takes_random_steps(estimator):
+    return isinstance(estimator, Learner) and hasattr(estimator, "partial_fit")
+
+
 def expected_failures(estimator):
     """scikit-learn's checks that an estimator is known to fail, each with its reason."""
     if holds_rows_out(estimator):
         reason = "cross-validation holds out a weighted row whole, and its repeats one by one"
+        return dict.fromkeys(_WEIGHT_CHECKS, reason)
+    if takes_random_steps(estimator):
+        reason = "the cost is that of repeated rows, but one heavy step is not several light ones"
         return dict.fromkeys(_WEIGHT_CHECKS, reason)
     failures = {}
     if isinstance(estimator, (lk.KMeans, BaseMixture)):
@@ -116,6 +158,10 @@ def expected_failures(estimator):
 OTHER_DEFAULTS = {
     "KernelDensity": {"bandwidth": "scott"},
     "SVC": {"probability": False},
+    "SGDClassifier": {"eta0": "auto"},
+    "SGDRegressor": {"eta0": "auto"},
+    "MLPClassifier": {"learning_rate_init": "auto"},
+    "MLPRegressor": {"learning_rate_init": "auto"},
     "GaussianMixture": {"reg_covar": "auto"},
     "BayesianGaussianMixture": {"reg_covar": "auto"},
 }

@@ -20,6 +20,7 @@ from tests.contract.subjects import (
     refit,
     sample,
     takes_categories,
+    takes_random_steps,
 )
 
 
@@ -87,7 +88,11 @@ def test_a_word_among_numbers_is_refused_by_column(estimator):
         outputs(estimator.fit(table, y), table.assign(c="many"))
 
 
-@each(lambda e: has_fit_parameter(e, "sample_weight") and not holds_rows_out(e))
+@each(
+    lambda e: (
+        has_fit_parameter(e, "sample_weight") and not (holds_rows_out(e) or takes_random_steps(e))
+    )
+)
 def test_integer_weights_are_repeated_rows(estimator):
     X, y = sample(estimator)
     counts = np.arange(len(X)) % 3

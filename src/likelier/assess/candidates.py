@@ -16,6 +16,7 @@ from likelier.linear.logistic import LogisticRegression
 from likelier.linear.path import least_zeroing_l1
 from likelier.linear.ridge import RidgeCV
 from likelier.neighbors.supervised import KNeighborsClassifier, KNeighborsRegressor
+from likelier.neural.perceptron import MLPClassifier, MLPRegressor
 from likelier.svm.classifier import SVC
 from likelier.svm.regressor import SVR
 from likelier.tree.classifier import DecisionTreeClassifier
@@ -75,6 +76,14 @@ def _means_grid(X: Matrix, y: Array) -> list[dict[str, Any]]:
     return _neighbours_grid(X, y, *models, loss="rmse")
 
 
+def _mlp_grid(X: Matrix, y: Array) -> list[dict[str, Any]]:
+    """With many rows, one fit that stops early. With few, none can be spared, so a penalty."""
+    if len(y) >= 2000:
+        return [{"early_stopping": True, "learning_rate": "adaptive", "n_iter_no_change": 3}]
+    epochs = 200 // -(-len(y) // 200) + 20
+    return [{"alpha": alpha, "tol": None, "max_iter": epochs} for alpha in (10.0, 2.0, 0.3, 0.01)]
+
+
 CANDIDATES = (
     Candidate(BASELINE, "classification", BaselineClassifier()),
     Candidate(BASELINE, "regression", BaselineRegressor()),
@@ -106,4 +115,16 @@ CANDIDATES = (
     Candidate("naive_bayes", "classification", BayesClassifier(), encoder=None),
     Candidate("knn", "classification", KNeighborsClassifier(), _votes_grid),
     Candidate("knn", "regression", KNeighborsRegressor(), _means_grid),
+    Candidate(
+        "mlp",
+        "classification",
+        MLPClassifier(128, max_iter=1000, random_state=0, scoring="loss"),
+        _mlp_grid,
+    ),
+    Candidate(
+        "mlp",
+        "regression",
+        MLPRegressor(hidden_layer_sizes=(64, 64), max_iter=1000, random_state=0),
+        _mlp_grid,
+    ),
 )

@@ -119,6 +119,8 @@ class Schema:
 
 def as_frame(X: Table) -> Any:
     """`X` as a narwhals data frame, or None if it is not a data frame."""
+    if type(X) is np.ndarray:  # narwhals takes 10 µs to say so
+        return None
     return nw.from_native(X, eager_only=True) if nw.dependencies.is_into_dataframe(X) else None
 
 

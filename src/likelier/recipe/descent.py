@@ -45,10 +45,17 @@ def new_history(problem: Problem, seed: int) -> dict[str, Any]:
     """What a solver carries from one `partial_fit` to the next, besides the weights."""
     clock = np.zeros(CUT + 1)
     clock[CUT] = 1.0
-    tally = np.zeros(
-        (5, problem.widths[0] + problem.widths[-1]), order="F" if problem.is_sparse else "C"
-    )
-    return {"seed": seed, "is_sparse": problem.is_sparse, "clock": clock, "tally": tally}
+    return {
+        "seed": seed,
+        "is_sparse": problem.is_sparse,
+        "clock": clock,
+        "tally": _blank_tally(problem),
+    }
+
+
+def _blank_tally(problem: Problem) -> Matrix:
+    shape = 5, problem.widths[0] + problem.widths[-1]
+    return np.zeros(shape, order="F" if problem.is_sparse else "C")
 
 
 def check_history(history: dict[str, Any], problem: Problem) -> None:
@@ -96,6 +103,8 @@ class Descent(ABC):
         self.s["l1"], self.s["l2"] = recipe.penalty.strengths
         self.scaling = np.zeros((3, self.widths[0] + self.widths[-1]))
         self._scaled_by: Matrix | None = None
+        #: The sparse columns that have an origin.
+        self.shifted = _NO_ROWS
         self._is_own_loss = recipe.loss.code == formulas.OWN
 
     def set(self, **values: Any) -> None:
@@ -140,28 +149,30 @@ class Descent(ABC):
         if self._is_own_loss:
             self._measure_pull(y[order])
         if is_tallied:
-            self.history["tally"] = history["tally"].copy("K")
-            self._observe(order, self.history["tally"])
+            tally = history["tally"]
+            is_blank = not self.clock[TALLIED]  # fresh zeros cost nothing until they are used
+            self.history["tally"] = _blank_tally(self.problem) if is_blank else tally.copy("K")
+            self._observe((*self.X, self.y, order), self.history)
         elif np.isfinite(X.data).all():
             self._recall(history)
         else:
             raise NotFiniteError
-        if self.is_sparse and (origin := self.scaling[ORIGIN, : self.widths[0]]).any():
-            self.X = self._arrays(centred(X, origin))
+        if len(self.shifted):
+            self.X = self._arrays(centred(X, self.scaling[ORIGIN, : self.widths[0]]))
 
     def _recall(self, history: dict[str, Any]) -> None:
         """Set the scaling that an earlier call ended with."""
         if history["tally"] is not self._scaled_by and history["clock"][TALLIED]:
             index = read_only(np.zeros(1, np.int32)) if self.is_sparse else None
             nothing = read_only(UNWEIGHTED)
-            arrays = self.settings, history["clock"], history["tally"], self.scaling
-            observe(nothing, index, index, nothing, _NO_ROWS, *arrays)
-            self._scaled_by = history["tally"]
+            self._observe((nothing, index, index, nothing, _NO_ROWS), history)
 
-    def _observe(self, order: Index, tally: Matrix) -> None:
-        self._scaled_by = tally
-        if not observe(*self.X, self.y, order, self.settings, self.clock, tally, self.scaling):
+    def _observe(self, rows: tuple[Any, Any, Any, Vector, Index], history: dict[str, Any]) -> None:
+        self._scaled_by = history["tally"]
+        if not observe(*rows, self.settings, history["clock"], history["tally"], self.scaling):
             raise NotFiniteError
+        if self.is_sparse:
+            self.shifted = np.flatnonzero(self.scaling[ORIGIN, : self.widths[0]] != 0)
 
     def _arrays(self, X: Data) -> tuple[Vector, Any, Any]:
         if self.is_sparse:

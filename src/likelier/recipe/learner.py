@@ -124,7 +124,7 @@ class Learner(Estimator):
         if "n_outputs_" not in self.__dict__:
             return self._open_stream(X, y, sample_weight, classes)
         examples = self._examples(X, y, sample_weight, classes, reset=False, is_batch=True)
-        return self._continue(examples, self._theta())
+        return self._continue(examples, self._theta()) if len(examples.order) else self
 
     @fitting
     def _open_stream(self, X: Table, y: Any, sample_weight: Any, classes: Any) -> Self:
@@ -214,7 +214,7 @@ class Learner(Estimator):
         order = np.flatnonzero(weights) if len(weights) else np.arange(len(y))
         if len(order) < len(y) or self.early_stopping:  # the solver sees only the rows it uses
             check_features(self, X)
-        if not len(order):
+        if reset and not len(order):
             raise ValueError("Every row has a weight of zero, once class_weight is applied.")
         return Examples(X, y, weights, order)
 
@@ -281,6 +281,7 @@ class Learner(Estimator):
             (d, k), is_flat = problem.widths, self._is_regression and self.n_outputs_ == 1
             self.coef_: Any = theta[:d] if is_flat else theta[: d * k].reshape(d, k).T
             self.intercept_ = theta[d * k :]
+            self._derived["views"] = theta, self.coef_, self.intercept_
         else:
             self.coefs_, self.intercepts_ = Weights.of(theta, problem.widths)
             self.activations_ = problem.activations
@@ -293,6 +294,9 @@ class Learner(Estimator):
 
     def _theta(self) -> Vector:
         """From the public attributes, so that a user's change to them counts."""
+        theta, *views = self._derived.get("views", (None, None, None))
+        if theta is not None and all(map(is_, views, (self.coef_, self.intercept_))):
+            return theta
         return self._weights().flat()
 
     def _scores(self, X: Table) -> Matrix:

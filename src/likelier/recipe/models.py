@@ -120,6 +120,6 @@ class Weights(NamedTuple):
             len(self.coefs) == 1 and not isinstance(X, np.ndarray)
         ):
             return forward(X)
-        widest = max(X.size // X.shape[0] // 8, *self.widths[1:])
+        widest = max(X.size // X.shape[0] // 16, *self.widths[1:])
         parts = blocks(X.shape[0], max(_CELLS_PER_BLOCK // widest, _MIN_BLOCK_ROWS))
         return np.concatenate(parallel_map(lambda part: forward(X[part]), parts))

@@ -1,6 +1,5 @@
 """A linear model that learns from one row at a time."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,11 @@ from likelier.core.threads import blocks, checkpoint
 from likelier.core.types import Vector
 from likelier.recipe.descent import Descent, Examples, Problem
 from likelier.recipe.registers import whole_registers
-from likelier.recipe.row_steps import CURRENT, MEAN, OWED, PAID, descend, get, put
-from likelier.recipe.scaling import AVERAGED, ORIGIN, SEEN
+from likelier.recipe.row_steps import CURRENT, MEAN, MOBILITY, OWED, PAID, descend, get, put
+from likelier.recipe.scaling import AVERAGED, FACTOR, ORIGIN, SEEN
 
-_PERIOD, _FEW_ROWS = 16, 256
+_PERIOD, _FEW_ROWS, _SPILL = 16, 256, 8
 _CELLS_PER_CALL = 2**25
-_TALLIES_PER_DOUBLING = 4
 
 
 class OnlineDescent(Descent):
@@ -23,8 +21,7 @@ class OnlineDescent(Descent):
         super().__init__(problem)
         d, k = self.widths
         if self.is_sparse:
-            self.stride = 1 if k == 1 else whole_registers(k, np.float64)
-            size = whole_registers((d + 1) * self.stride, np.float64)
+            self.stride, size = k, whole_registers(self.size + _SPILL, np.float64)
         else:
             self.stride = whole_registers(d + 1, np.float64)
             size = (k + -(k - 1) % 3) * self.stride
@@ -34,8 +31,8 @@ class OnlineDescent(Descent):
             self._kept |= {"l1_paid": PAID, "l1_owed": OWED}
         n_planes = 1 + (OWED if self.s["l1"] else MEAN if self.is_averaged else 1)
         self.planes = _zeros(n_planes, size)
-        self.lines = _zeros(6, whole_registers(max(d + 1, k + 2), np.float64))
-        self._place = self.stride, self.settings, self.scaling
+        self.lines = _zeros(6, whole_registers(max(self.stride, k + 2), np.float64))
+        self._moved_by: Any = None
 
     def begin(self, theta: Vector | None, history: dict[str, Any], examples: Examples) -> None:
         (d, k), n_rows = self.widths, len(examples.order)
@@ -49,12 +46,13 @@ class OnlineDescent(Descent):
             is_exact = n_rows < _FEW_ROWS or (self.is_averaged and self.own_rate)
             self.s["period"] = 1 if is_exact else _PERIOD
         if theta is None:
-            theta = np.concatenate([np.zeros(d * k), self.scaling[ORIGIN, d:]])
-        put(theta, self.planes, MEAN if self.is_averaged else CURRENT, *self._place, self.lines)
+            theta = np.zeros(self.size)
+            theta[-k:] = self.scaling[ORIGIN, d:]
+        self._put(theta, MEAN if self.is_averaged else CURRENT)
         for name, plane in self._kept.items():
             kept = history.get(name) if plane != CURRENT or self.clock[AVERAGED] else None
             start = theta if plane == CURRENT else np.zeros(len(theta))
-            put(start if kept is None else kept, self.planes, plane, *self._place, self.lines)
+            self._put(start if kept is None else kept, plane)
 
     def run(self) -> float:
         order, cost = self.order, 0.0
@@ -75,10 +73,33 @@ class OnlineDescent(Descent):
             self.history[name] = self._get(plane)
         return super().finish()
 
+    def _put(self, theta: Vector, plane: int) -> None:
+        if not self.is_sparse:
+            put(theta, self.planes, plane, self.stride, self.scaling, self.lines, self.settings)
+            return
+        d, k = self.widths
+        if self._moved_by is not self.history["tally"]:
+            mobility = self.planes[MOBILITY, : d * k].reshape(d, k)
+            np.square(self.scaling[FACTOR, :d, None], out=mobility)
+            self._moved_by = self.history["tally"]
+        self.planes[plane, : self.size] = theta
+        self.planes[plane, d * k : self.size] = (
+            theta[d * k :] + self._at_origin(theta) if plane <= MEAN else 0.0
+        )
+
     def _get(self, plane: int) -> Vector:
-        theta = np.empty(self.size)
-        get(theta, self.planes, plane, *self._place)
+        if self.is_sparse:
+            theta = self.planes[plane, : self.size].copy()
+            theta[-self.widths[1] :] -= self._at_origin(theta)
+        else:
+            theta = np.empty(self.size)
+            get(theta, self.planes, plane, self.stride, self.scaling, *self.widths)
         return theta
+
+    def _at_origin(self, theta: Vector) -> Any:
+        if not len(self.shifted):
+            return 0.0
+        return self.scaling[ORIGIN, self.shifted] @ theta.reshape(-1, self.widths[1])[self.shifted]
 
 
 def _zeros(n_rows: int, n_columns: int) -> Any:
@@ -88,6 +109,7 @@ def _zeros(n_rows: int, n_columns: int) -> Any:
 
 
 def _is_due(seen: float, n_rows: int) -> bool:
-    """Whether a sparse batch renews the scales. That visits every column, so it gets rarer."""
-    before, after = (int(_TALLIES_PER_DOUBLING * math.log2(n + 1)) for n in (seen, seen + n_rows))
-    return after > before
+    """Whether a sparse batch renews the scales. That visits every column, so it waits till the
+    rows have doubled.
+    """
+    return int(seen + n_rows).bit_length() > int(seen).bit_length()

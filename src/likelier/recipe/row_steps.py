@@ -1,7 +1,7 @@
 """The compiled loop that steps a linear model after each row.
 
 Weights lie in planes of one layout. For dense rows it is outputs by padded columns, and for sparse
-rows columns by outputs; the intercept is one more column. The penalty and the average touch every
+rows it is the flat one; the intercept is one more column. The penalty and the average touch every
 weight, so they are settled every few rows (Bottou's "skip"), for the rate that has built up.
 """
 
@@ -17,6 +17,7 @@ from likelier.recipe import formulas
 from likelier.recipe.part import SCHEDULES
 from likelier.recipe.registers import copies, read, read_some, span, write
 from likelier.recipe.scaling import AVERAGED, CUT, FACTOR, ORIGIN, ROWS, SEEN, WEIGHT
+from likelier.recipe.sparse_steps import move_sparse, score_sparse
 
 #: The planes: the weights; how far a gradient moves each, or 0 if no penalty applies to it; their
 #: average; and the L1 shrinkage that each has had, and could have had (Tsuruoka et al., 2009).
@@ -26,46 +27,47 @@ _ORIGIN, _MOBILITY, _ROW, _DIRECTION, _SCORES, _SLOPES = range(6)
 _INVSCALING, _OPTIMAL = SCHEDULES.index("invscaling"), SCHEDULES.index("optimal")
 _AHEAD = 8
 _ROWS_PER_RATE = 16
-_MAX_SHRINKAGE = 0.1
 
 
 @jit
 def put(
-    theta: Vector, planes: Matrix, plane: int, stride: int, settings: Any, scaling: Matrix,
+    theta: Vector,
+    planes: Matrix,
+    plane: int,
+    stride: int,
+    scaling: Matrix,
     lines: Matrix,
-) -> None:  # fmt: skip
-    """Lay flat weights in a plane. The present ones bring the scaling with them."""
+    settings: Any,
+) -> None:
+    """Lay flat weights in a plane for dense rows. The scaling comes with them."""
     as_written()
-    s = settings[0]
-    d, k = s.n_columns, s.n_outputs
-    by_column, by_output = (stride, 1) if s.is_sparse else (1, stride)
-    for j in range(d + 1 if plane == CURRENT else 0):
-        lines[_ORIGIN, j] = scaling[ORIGIN, j] if j < d else -1.0
-        lines[_MOBILITY, j] = scaling[FACTOR, j] * scaling[FACTOR, j] if j < d else s.has_intercept
+    d, k = settings[0].n_columns, settings[0].n_outputs
+    for j in range(d):
+        lines[_ORIGIN, j], lines[_MOBILITY, j] = (
+            scaling[ORIGIN, j],
+            scaling[FACTOR, j] * scaling[FACTOR, j],
+        )
+    lines[_ORIGIN, d], lines[_MOBILITY, d] = -1.0, settings[0].has_intercept
     for c in range(k):
         intercept = theta[d * k + c]
         for j in range(d):
-            at = np.uintp(j * by_column + c * by_output)
-            planes[plane, at] = theta[np.uintp(j * k + c)]
-            if plane == CURRENT:
-                planes[MOBILITY, at] = lines[_MOBILITY, j]
-            intercept += planes[plane, at] * scaling[ORIGIN, j]
-        planes[plane, d * by_column + c * by_output] = intercept if plane <= MEAN else 0.0
+            at, weight = np.uintp(c * stride + j), theta[np.uintp(j * k + c)]
+            planes[plane, at], planes[MOBILITY, at] = weight, lines[_MOBILITY, j]
+            intercept += weight * scaling[ORIGIN, j]
+        planes[plane, c * stride + d] = intercept if plane <= MEAN else 0.0
 
 
 @jit
 def get(
-    theta: Vector, planes: Matrix, plane: int, stride: int, settings: Any, scaling: Matrix
+    theta: Vector, planes: Matrix, plane: int, stride: int, scaling: Matrix, d: int, k: int
 ) -> None:
     """The inverse of `put`."""
-    s = settings[0]
-    d, k = s.n_columns, s.n_outputs
-    by_column, by_output = (stride, 1) if s.is_sparse else (1, stride)
+    as_written()
     for c in range(k):
-        intercept = planes[plane, d * by_column + c * by_output]
+        intercept = planes[plane, c * stride + d]
         for j in range(d):
-            theta[np.uintp(j * k + c)] = planes[plane, np.uintp(j * by_column + c * by_output)]
-            intercept -= theta[np.uintp(j * k + c)] * scaling[ORIGIN, j]
+            weight = theta[np.uintp(j * k + c)] = planes[plane, np.uintp(c * stride + j)]
+            intercept -= weight * scaling[ORIGIN, j]
         theta[d * k + c] = intercept
 
 
@@ -82,7 +84,7 @@ def descend(
     reach = _reach(code) * s.unit / s.pull
     shrinkage = s.l2 * s.stiffness * mean_weight
     cost = built_up = rate = norm = penalty = move = 0.0
-    settled = 0
+    settled, per_row = 0, 1 / (s.period - 1e-6)
     for i in range(n):
         row = order[i]
         if i + 2 * _AHEAD < n:
@@ -100,7 +102,7 @@ def descend(
         if starts is None:
             norm = _score_dense(X, row * d, d, W, k, stride, lines)
         else:
-            _score_sparse(X, columns, starts[row], starts[row + 1], d, W, stride, scores)
+            score_sparse(X, columns, starts[row], starts[row + 1], d, W, k, scores)
 
         value = force = 0.0
         if code == formulas.SOFTMAX:
@@ -125,13 +127,15 @@ def descend(
             if starts is None:
                 _move_dense(W, k, stride, lines, limit / norm if move * norm > limit else move)
             else:  # the norm comes with the step, and what is too much is taken back
-                first, last = starts[row], starts[row + 1]
-                norm = _move_sparse(X, columns, first, last, d, W, stride, lines, move)
+                cells = X, columns, starts[row], starts[row + 1], d, W, k, planes[MOBILITY]
+                norm = move_sparse(*cells, s.has_intercept, slopes, move)
                 if move * norm > limit:
-                    _move_sparse(X, columns, first, last, d, W, stride, lines, limit / norm - move)
+                    move_sparse(*cells, s.has_intercept, slopes, limit / norm - move)
 
         built_up += rate
-        if i + 1 - settled >= s.period or built_up * shrinkage > _MAX_SHRINKAGE or i + 1 == n:
+        waited = (i + 1 - settled) * per_row
+        # A strong penalty is settled sooner, and the sooner the less that costs.
+        if waited >= 1 or built_up * shrinkage * (1 + 20 * waited) > 1 or i + 1 == n:
             past = clock[ROWS] + i + 2 - s.average if s.average > 0 else 0.0
             count_in_mean = past if past < i + 1 - settled else i + 1.0 - settled
             share = 0.0
@@ -213,75 +217,6 @@ def _move_dense(W: Vector, k: int, stride: int, lines: Matrix, move: float) -> N
         for j in range(0, stride if factor != 0 else 0, span(W)):
             direction = read(lines, _DIRECTION * lines.shape[1] + j)
             write(W, c * stride + j, read(W, c * stride + j) - factor * direction)
-
-
-@inline
-def _column(columns: Index, entry: int) -> np.uintp:
-    return np.uintp(columns[np.uintp(entry)])
-
-
-@step
-def _score_sparse(
-    X: Vector, columns: Index, first: int, last: int, d: int, W: Vector, stride: int, scores: Vector
-) -> None:
-    as_written()  # vector gathers are slower than these loads
-    if stride == 1:
-        score, other = W[d], 0.0
-        for entry in range(first, last - 1, 2):
-            score += X[np.uintp(entry)] * W[_column(columns, entry)]
-            other += X[np.uintp(entry + 1)] * W[_column(columns, entry + 1)]
-        if (last - first) & 1:
-            other += X[last - 1] * W[_column(columns, last - 1)]
-        scores[0] = score + other
-        return
-    for c in range(0, stride, span(W)):
-        sums = read(W, d * stride + c)
-        for entry in range(first, last):
-            sums += X[np.uintp(entry)] * read(W, columns[np.uintp(entry)] * stride + c)
-        write(scores, c, sums)
-
-
-@step
-def _move_sparse(
-    X: Vector, columns: Index, first: int, last: int, d: int, W: Vector, stride: int, lines: Matrix,
-    move: float,
-) -> float:  # fmt: skip
-    """Returns the product of the row with the direction of the step."""
-    as_written()
-    mobility = lines[_MOBILITY]
-    norm = mobility[d]
-    if stride > 1:
-        for c in range(0, stride, span(W)):
-            factors, norm = move * read(lines, _SLOPES * lines.shape[1] + c), mobility[d]
-            write(W, d * stride + c, read(W, d * stride + c) - factors * mobility[d])
-            for entry in range(first, last):
-                x, at = X[np.uintp(entry)], columns[np.uintp(entry)] * stride + c
-                direction = x * mobility[_column(columns, entry)]
-                write(W, at, read(W, at) - factors * direction)
-                norm += x * direction
-        return norm
-    factor, rest = move * lines[_SLOPES, 0], last - ((last - first) & 3)
-    W[d] -= factor * mobility[d]
-    for entry in range(first, rest, 4):  # four at a time, since loads may wait for earlier stores
-        j, a, p = _stepped(X, columns, entry, W, mobility, factor)
-        k, b, q = _stepped(X, columns, entry + 1, W, mobility, factor)
-        m, g, r = _stepped(X, columns, entry + 2, W, mobility, factor)
-        n, e, t = _stepped(X, columns, entry + 3, W, mobility, factor)
-        W[j], W[k], W[m], W[n] = a, b, g, e
-        norm += (p + q) + (r + t)
-    for entry in range(rest, last):
-        j, a, p = _stepped(X, columns, entry, W, mobility, factor)
-        W[j], norm = a, norm + p
-    return norm
-
-
-@inline
-def _stepped(
-    X: Vector, columns: Index, entry: int, W: Vector, mobility: Vector, factor: float
-) -> Any:
-    """An entry's column, that column's new weight, and the entry's share of the norm."""
-    j, x = _column(columns, entry), X[np.uintp(entry)]
-    return j, W[j] - factor * (x * mobility[j]), x * (x * mobility[j])
 
 
 @step

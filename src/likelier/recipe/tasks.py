@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from likelier.core import base
 from likelier.core.targets import (
@@ -20,6 +20,7 @@ from likelier.recipe.descent import UNWEIGHTED
 from likelier.recipe.learner import Learner
 
 _FEW = 32
+_NAME_THEM = "Name every class in the first call, as partial_fit(X, y, classes=...)."
 _SIGNS = np.array([-1.0, 1.0])
 
 
@@ -98,19 +99,18 @@ class ClassLearner(base.Classifier, Learner):
 
     def _log_probabilities(self, X: Table, code: int) -> Matrix:
         """Outputs that were fitted one against the rest are scaled to add up to 1."""
-        scores = self._scores(X)
-        is_joint = code == formulas.SOFTMAX and scores.shape[1] > 1 and not self.is_multilabel_
-        if scores.shape[1] == 1:
-            scores = scores * np.array([-1.0, 1.0])
+        scores = self._scores(X).T.copy()  # NumPy is slow along a short last axis
+        is_joint = code == formulas.SOFTMAX and len(scores) > 1 and not self.is_multilabel_
+        if len(scores) == 1:
+            scores = scores * _SIGNS[:, None]
         if code == formulas.MODIFIED_HUBER:
             scores = np.log(np.clip((1 + scores) / 2, 1e-300, 1.0))
         elif not is_joint:
-            scores = special.log_expit(scores)
-            if self.is_multilabel_ or self.n_outputs_ == 1:
-                return scores
-        scores -= scores.max(axis=1, keepdims=True)
-        scores -= np.log(np.exp(scores).sum(axis=1, keepdims=True))
-        return scores
+            scores = np.minimum(scores, 0.0) - np.log1p(np.exp(-np.abs(scores)))
+        if not (self.is_multilabel_ or self.n_outputs_ == 1):
+            scores -= scores.max(axis=0)
+            scores -= np.log(np.exp(scores).sum(axis=0))
+        return np.ascontiguousarray(scores.T)
 
     def _targets(self, X: Data, y: Any, sample_weight: Any, classes: Any) -> tuple[Matrix, Vector]:
         n_rows, is_new = X.shape[0], "n_outputs_" not in self.__dict__
@@ -143,6 +143,13 @@ class ClassLearner(base.Classifier, Learner):
                 "class_weight='balanced' needs all the rows, and partial_fit sees only a batch. "
                 "Pass a dict of weights."
             )
+        if (
+            classes is None
+            and "classes_" not in self.__dict__
+            and np.ndim(y) == 1
+            and len(set(y)) == 1
+        ):
+            raise ValueError(f"The first batch has only 1 class. {_NAME_THEM}")
         return super()._learn_more(X, y, sample_weight, classes)
 
     def _declare(self, classes: Any, is_new: bool) -> None:
@@ -171,8 +178,7 @@ class ClassLearner(base.Classifier, Learner):
         except ValueError:
             new = next(label for label in present if label not in names)
             raise ValueError(
-                f"y has the class {new!r}, which is not among {names}. Name every class in the "
-                "first call, as partial_fit(X, y, classes=...)."
+                f"y has the class {new!r}, which is not among {names}. {_NAME_THEM}"
             ) from None
         return positions if labels is None else positions[labels]
 
