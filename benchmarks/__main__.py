@@ -12,6 +12,7 @@ FAMILIES = (
     "kde",
     "density",
     "trees",
+    "gradient",
     "inference",
     "approximate",
     "structure",

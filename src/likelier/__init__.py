@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from likelier import kernels as kernels
+    from likelier import recipe as recipe
     from likelier.assess.comparison import compare as compare
     from likelier.assess.conformal import Conformal as Conformal
     from likelier.assess.decomposition import bias_variance as bias_variance
@@ -66,12 +67,17 @@ if TYPE_CHECKING:
     from likelier.linear.poisson import PoissonRegressor as PoissonRegressor
     from likelier.linear.ridge import Ridge as Ridge
     from likelier.linear.ridge import RidgeCV as RidgeCV
+    from likelier.linear.stochastic import SGDClassifier as SGDClassifier
+    from likelier.linear.stochastic import SGDRegressor as SGDRegressor
     from likelier.linear.support_vector import LinearSVC as LinearSVC
     from likelier.neighbors.density import KernelDensity as KernelDensity
     from likelier.neighbors.density import KNeighborsDensity as KNeighborsDensity
     from likelier.neighbors.supervised import KNeighborsClassifier as KNeighborsClassifier
     from likelier.neighbors.supervised import KNeighborsRegressor as KNeighborsRegressor
     from likelier.neighbors.unsupervised import NearestNeighbors as NearestNeighbors
+    from likelier.neural.autoencoder import Autoencoder as Autoencoder
+    from likelier.neural.perceptron import MLPClassifier as MLPClassifier
+    from likelier.neural.perceptron import MLPRegressor as MLPRegressor
     from likelier.report.plots import plot_bias_variance as plot_bias_variance
     from likelier.report.plots import plot_boundary as plot_boundary
     from likelier.report.plots import plot_calibration as plot_calibration
@@ -98,6 +104,7 @@ __version__ = "0.2.0"
 
 # Each public name is imported on first use, so that `import likelier` costs nothing.
 _MODULES = {
+    "Autoencoder": "neural.autoencoder",
     "BayesClassifier": "density.classifier",
     "BayesianGaussianMixture": "density.variational",
     "BayesianLogisticRegression": "linear.bayesian_logistic",
@@ -134,6 +141,8 @@ _MODULES = {
     "LinearSVC": "linear.support_vector",
     "LocallyLinearEmbedding": "representation.locally_linear",
     "LogisticRegression": "linear.logistic",
+    "MLPClassifier": "neural.perceptron",
+    "MLPRegressor": "neural.perceptron",
     "MarkovRandomField": "graphical.models",
     "MarkovRandomFieldLearner": "graphical.learning.fields",
     "Mixture": "density.mixture",
@@ -147,6 +156,8 @@ _MODULES = {
     "PoissonRegressor": "linear.poisson",
     "Ridge": "linear.ridge",
     "RidgeCV": "linear.ridge",
+    "SGDClassifier": "linear.stochastic",
+    "SGDRegressor": "linear.stochastic",
     "SVC": "svm.classifier",
     "SVR": "svm.regressor",
     "SeparationWarning": "core.exceptions",
@@ -177,7 +188,7 @@ _MODULES = {
     "save": "io.model_file",
     "summary": "core.uncertainty",
 }
-_SUBPACKAGES = ("kernels",)
+_SUBPACKAGES = ("kernels", "recipe")
 
 __all__ = [*_MODULES, *_SUBPACKAGES]
 

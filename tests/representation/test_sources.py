@@ -12,7 +12,9 @@ import likelier as lk
 
 def sources(rng, n_rows=3000):
     time = np.linspace(0, 40, n_rows)
-    return np.column_stack([np.sin(2 * time), np.sign(np.sin(3.3 * time)), rng.laplace(size=n_rows)])
+    return np.column_stack(
+        [np.sin(2 * time), np.sign(np.sin(3.3 * time)), rng.laplace(size=n_rows)]
+    )
 
 
 def quartic(x, power):

@@ -17,6 +17,7 @@ from likelier.linear.logistic import LogisticRegression
 from likelier.linear.path import least_zeroing_l1
 from likelier.linear.ridge import RidgeCV
 from likelier.neighbors.supervised import KNeighborsClassifier, KNeighborsRegressor
+from likelier.neural.perceptron import MLPClassifier, MLPRegressor
 from likelier.svm.classifier import SVC
 from likelier.svm.regressor import SVR
 from likelier.tree.classifier import DecisionTreeClassifier
@@ -95,6 +96,14 @@ def _means_grid(X: Matrix, y: Array) -> list[dict[str, Any]]:
     return _neighbours_grid(X, y, *models, loss="rmse")
 
 
+def _mlp_grid(X: Matrix, y: Array) -> list[dict[str, Any]]:
+    """With many rows, one fit that stops early. With few, none can be spared, so a penalty."""
+    if len(y) >= 2000:
+        return [{"early_stopping": True, "learning_rate": "adaptive", "n_iter_no_change": 3}]
+    epochs = 200 // -(-len(y) // 200) + 20
+    return [{"alpha": alpha, "tol": None, "max_iter": epochs} for alpha in (10.0, 2.0, 0.3, 0.01)]
+
+
 _SVM_LIMIT, _KNN_LIMIT = _quadratic(40_000, 5e11), _quadratic(200_000, 8e11)
 _CLASSES, _NUMBERS = "classification", "regression"
 _PRUNED: dict[str, Any] = {"ccp_alpha": "cv", "smoothing": "cv"}
@@ -126,6 +135,8 @@ CANDIDATES = (
     Candidate(
         "knn", _NUMBERS, KNeighborsRegressor(), _means_grid, _counts_grid, objection=_KNN_LIMIT
     ),
+    Candidate("mlp", _CLASSES, MLPClassifier(128, max_iter=1000, scoring="loss"), _mlp_grid),
+    Candidate("mlp", _NUMBERS, MLPRegressor(hidden_layer_sizes=(64, 64), max_iter=1000), _mlp_grid),
     Candidate(
         "svm",
         _CLASSES,
