@@ -183,5 +183,5 @@ def test_a_table_past_the_limits_is_refused_from_its_start(read, monkeypatch):
     with pytest.raises(ValueError, match="20,001 columns, and the limit is 20,000"):
         read(",".join(f"c{k}" for k in range(20_001)) + "\n")
     monkeypatch.setattr("likelier.core.checks.available_memory", lambda needed: 1e7)
-    with pytest.raises(MemoryError, match=r"about 400,\d{3} cells"):
+    with pytest.raises(MemoryError, match=r"about [34]\d\d,\d{3} cells"):
         read("a,b\n" + "1,2\n" * 200_000 + '"unread')

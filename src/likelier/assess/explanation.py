@@ -80,7 +80,7 @@ def coefficients(X: pd.DataFrame, y: Array, task: str) -> pd.DataFrame:
     steps += [(name, "if blank", 1.0) for name in X.columns[encoder.marked_]]
     terms = table.iloc[np.arange(len(table)) % (len(steps) + 1) > 0]  # without the intercepts
     names, words, scales = zip(*steps * (len(terms) // len(steps)), strict=True)
-    found = terms[["estimate", "lower", "upper"]].div(scales, axis=0).reset_index(drop=True)
+    found = terms[["estimate", "lower", "upper"]].div(list(scales), axis=0).reset_index(drop=True)
     found = found.assign(
         column=names,
         step=words,

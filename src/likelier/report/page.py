@@ -10,6 +10,7 @@ from typing import Any
 import jinja2
 import matplotlib as mpl
 import numpy as np
+from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
 import likelier
@@ -38,6 +39,7 @@ def write(template: str, path: Path, **values: Any) -> None:
         lstrip_blocks=True,
     )
     pages.filters |= {"number": number, "count": "{:,}".format, "percent": _percent}
+    pages.filters["name"] = _breakable
     text = pages.get_template(template).render(
         version=likelier.__version__, spans=spans, colours=COLOURS, **values
     )
@@ -67,6 +69,11 @@ def spans(
         {"centre": centre, "left": left, "width": round(right - left, 1), "mark": place}
         for centre, left, right in np.round(3 + 94 * (values.T - low) / (length or 1), 1).tolist()
     ]
+
+
+def _breakable(name: Any) -> Markup:
+    """A column's name, whose line may break after an underscore."""
+    return escape(name).replace("_", Markup("_<wbr>"))
 
 
 def _percent(share: float) -> str:
