@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib.parallel import Parallel, delayed, get_active_backend
 from scipy import sparse
 from sklearn.metrics import get_scorer
 from sklearn.utils import check_random_state
@@ -123,6 +124,11 @@ def _on_folds(
     width: int,
     advance: Callable[[float], None],
 ) -> list[Outcome] | str:
+    if type(get_active_backend()[0]).__name__ == "DaskDistributedBackend":
+        tasks = (delayed(contest.run)(candidate, fold, fold is folds[-1]) for fold in folds)
+        results = Parallel(n_jobs=-1)(tasks)
+        advance(len(folds))
+        return next((each for each in results if isinstance(each, str)), results)
     reasons: list[str] = []
 
     def run(k: int) -> Any:

@@ -76,6 +76,10 @@ def fit(
     out: Annotated[Path, Option(metavar="FILE", help="Where to save the model.")] = Path(
         "model.lk"
     ),
+    scheduler: Annotated[
+        str | None,
+        Option(metavar="ADDRESS", help="Stream a folder of Parquet files on this Dask cluster."),
+    ] = None,
     report: Report = None,
     seed: Seed = 0,
     as_json: Json = False,
@@ -97,6 +101,7 @@ def fit(
         seed=seed,
         report=report,
         as_json=as_json,
+        scheduler=scheduler,
     )
 
 

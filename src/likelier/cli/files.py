@@ -26,10 +26,12 @@ class DataFile:
 
     path: Path
     reading: Reading = field(default_factory=Reading)
+    #: If it is given, `table` is a random sample of about this many cells.
+    most_cells: int | None = None
 
     @cached_property
     def table(self) -> Any:
-        return read_table(self.path, self.reading)
+        return read_table(self.path, self.reading, self.most_cells)
 
     @cached_property
     def _opened(self) -> tuple[Any, Iterator[Any]]:
@@ -92,10 +94,11 @@ class DataFile:
         for column in chosen.schema:
             if pa.types.is_nested(column.type):
                 raise ValueError(f"Column {column.name!r} holds {column.type}, not single values.")
-        frame = chosen.to_pandas(
-            ignore_metadata=True, date_as_object=False, integer_object_nulls=True
+        from likelier.io.parquet_parts import as_pandas
+
+        return as_pandas(chosen).astype(
+            {name: "category" for name in names if kinds.get(name) == "category"}
         )
-        return frame.astype({name: "category" for name in names if kinds.get(name) == "category"})
 
 
 def _refuse_sums(frame: Any) -> None:

@@ -4,12 +4,14 @@ import json
 import sys
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from likelier.assess.comparison import compare
 from likelier.assess.screening import giveaways
 from likelier.assess.tasks import choose_task
+from likelier.cli import streaming
 from likelier.cli.columns import Choice
 from likelier.cli.files import DataFile, check_output
 from likelier.cli.terminal import counted, note, say, say_table
@@ -32,8 +34,10 @@ def run(
     seed: int = 0,
     report: Path | None = None,
     as_json: bool = False,
+    scheduler: str | None = None,
 ) -> None:
-    start = time.monotonic()
+    start, sample = time.monotonic(), streaming.sampled(data, models, scheduler)
+    data = sample or data
     check_output(out, data.path)
     if report is not None:
         check_output(report, data.path, option="--report")
@@ -43,8 +47,8 @@ def run(
     target, n_rows = data.find(target), data.table.num_rows
     y, task = _target(data, target, task, columns)
     is_known = y.notna()
-    if not is_known.all():
-        note(f"Left out {counted(n_rows - is_known.sum(), 'row')} where {target!r} is blank.")
+    if sample is None:
+        _note_blanks(n_rows - is_known.sum(), target)
     y = _labels(y[is_known]) if task == "classification" else y[is_known]
     folds = {
         option: data.frame([name], {name: "category"} if option == "groups" else {})[name][is_known]
@@ -73,17 +77,37 @@ def run(
         verbose=sys.stderr.isatty(),
         **folds,
     )
-    save(result.best_, out)
+    n_fitted, best = len(X), result.best_
+    if sample is not None:
+        read = partial(_as_in_sample, y.dtype, task)
+        with streaming.connected(scheduler):
+            best, n_fitted, n_blank = streaming.refit(best, data, X, target, read, bool(scheduler))
+        _note_blanks(n_blank, target)
+        if n_fitted > len(X):
+            note(f"The scores are from a sample. The saved model has all {n_fitted:,} rows.")
+    save(best, out)
     study = Study(data.path.name, X, y, target, result, aside, leaks, n_rows - len(X), group, order)
     if report is not None:
         from likelier.report import supervised
 
         supervised.write(study, report)
     if as_json:
-        print(json.dumps(_as_json(study) | {"out": str(out)}, indent=2))
+        print(json.dumps(_as_json(study) | {"rows_fitted": n_fitted, "out": str(out)}, indent=2))
     else:
         _describe(study)
         say(f"Saved {result.best_name} to {out}{f', and the report to {report}' * bool(report)}.")
+
+
+def _note_blanks(count: int, target: str) -> None:
+    if count:
+        note(f"Left out {counted(count, 'row')} where {target!r} is blank.")
+
+
+def _as_in_sample(dtype: Any, task: str, y: Any) -> Any:
+    """Some of the target, typed as the sample's is, whichever classes it happens to have."""
+    if task != "classification" or dtype.kind == "b":
+        return y.astype(dtype)
+    return _labels(y).astype(int if dtype.kind == "i" else str)
 
 
 def _target(data: DataFile, name: str, task: str | None, columns: Choice) -> tuple[Any, str]:

@@ -6,11 +6,21 @@ the panel is nearer to its own centre than to that one. Moving the centres uses 
 the triangle inequality. These are Elkan's bounds, shared by rows that were sorted to be alike.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from likelier.cluster.points import Points, Screen, own_distances, squared_distance
+from likelier.cluster.points import (
+    Points,
+    Screen,
+    nearest_directly,
+    own_distances,
+    prepare,
+    squared_distance,
+)
+from likelier.core.inputs import as_dense
 from likelier.core.jit import jit, read_only, step
 from likelier.core.lanes import (
     aligned,
@@ -30,7 +40,7 @@ from likelier.core.lanes import (
     where,
 )
 from likelier.core.threads import blocks, parallel_map, tasks
-from likelier.core.types import Index, Matrix, Vector
+from likelier.core.types import Data, Index, Matrix, Vector
 from likelier.pairwise.coarse import (
     LANES,
     Coarse,
@@ -43,6 +53,7 @@ from likelier.pairwise.coarse import (
 from likelier.pairwise.distances import squared_distances
 
 _CELLS_PER_BLOCK = 2**20
+_FEW_PAIRS = 2**14  # of rows and centres, up to which differences are quickest
 _MARGINS_PER_ROW = 32  # or as many as there are columns; more would outweigh the data
 _MIN_CENTRES = 12  # with fewer, a tile costs no more than reading its panel
 
@@ -61,6 +72,22 @@ class _Labels(NamedTuple):
     by_row: Index
     nearest: Vector
     second: Vector
+
+
+def nearest(X: Data, centres: Matrix) -> Index:
+    """Each row's nearest centre, for rows that are assigned only once."""
+    is_few = X.shape[0] * len(centres) <= _FEW_PAIRS or len(centres) ** 2 <= X.shape[1]
+    if X.shape[0] == 1 or (is_few and not sparse.issparse(X)):
+        return nearest_directly(as_dense(X), centres)
+    return np.concatenate(in_blocks(X, len(centres), lambda assigner: assigner.assign(centres)))
+
+
+def in_blocks(X: Data, k: int, use: Callable[["Assigner"], Vector]) -> list[Vector]:
+    def run(part: slice) -> Vector:
+        return use(Assigner(prepare(X[part], np.empty(0))))
+
+    cost = X.size / X.shape[0] * (1 + k / 100) + 5
+    return parallel_map(run, tasks(X.shape[0], cost / 4, 1024))
 
 
 class Assigner:

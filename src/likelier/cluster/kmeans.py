@@ -1,6 +1,5 @@
 """The k-means estimator."""
 
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -9,22 +8,23 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from likelier.cluster.assignment import Assigner
-from likelier.cluster.lloyd import Clustering, Clusters, lloyd
-from likelier.cluster.points import Points, nearest_directly, prepare
+from likelier.cluster.assignment import Assigner, in_blocks, nearest
+from likelier.cluster.in_parts import RoundsInParts, plus_plus_in_parts, random_rows
+from likelier.cluster.lloyd import Clustering, Clusters, Rounds, lloyd
+from likelier.cluster.points import Points, prepare
 from likelier.cluster.seeding import plus_plus
 from likelier.core.base import Estimator, fitting, updating
 from likelier.core.checks import check_choice, check_integer, check_memory, check_number
 from likelier.core.exceptions import warn
 from likelier.core.inputs import as_data, as_dense, check_finite, read_features
+from likelier.core.partitioned import NeedsAllRows, Partitioned
 from likelier.core.progress import progress
-from likelier.core.schema import as_frame
+from likelier.core.schema import as_frame, is_dask
 from likelier.core.targets import read_weights
-from likelier.core.threads import parallel_map, tasks, using
-from likelier.core.types import Data, Index, Matrix, Table, Vector
+from likelier.core.threads import using
+from likelier.core.types import Index, Matrix, Table, Vector
 from likelier.pairwise.distances import squared_distances
 
-_FEW_PAIRS = 2**14  # of rows and centres, up to which differences are quickest
 _RANDOM_STARTS = 10
 
 
@@ -61,6 +61,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     cluster_weights_ : ndarray of shape (n_clusters,)
         The weight of the rows that each cluster has been given.
     labels_ : ndarray of shape (n_samples,)
+        There is none after a fit on Dask's rows. `predict` gives them lazily.
     inertia_ : float
         After `partial_fit`, this and `labels_` describe the last batch.
     n_iter_ : int
@@ -72,7 +73,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     (array([ 2., 10.]), 2.0)
     """
 
+    _streams = True
     cluster_weights_: Vector
+    labels_: Any
     n_iter_: int
 
     def __init__(
@@ -125,6 +128,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         if is_first:
             self._start(points)
             return self
+        if isinstance(X, Partitioned):
+            raise NeedsAllRows("Give partial_fit one partition at a time, or use fit.")
 
         before, assigner = self._centres(), Assigner(points)
         if len(before) != self.n_clusters:
@@ -144,11 +149,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def predict(self, X: Table) -> Index:
         """Each row's nearest centre; the lowest, in a tie."""
         X, centres = self._new_features(X), self._centres()
-        is_few = X.shape[0] * len(centres) <= _FEW_PAIRS or len(centres) ** 2 <= X.shape[1]
-        if X.shape[0] == 1 or (is_few and not sparse.issparse(X)):
-            with using(self.n_jobs):
-                return nearest_directly(as_dense(X), centres)
-        return np.concatenate(self._in_parts(X, lambda assigner: assigner.assign(centres)))
+        with using(self.n_jobs):
+            return nearest(X, centres)
+
+    def fit_predict(self, X: Table, y: Any = None, sample_weight: Any = None) -> Index:
+        """`fit`, and the rows' labels."""
+        self.fit(X, sample_weight=sample_weight)
+        return self.predict(X) if is_dask(X) else self.labels_
 
     def transform(self, X: Table) -> Matrix:
         """The distance from each row to each centre."""
@@ -169,7 +176,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             return assigner.costs(centres)
 
         weights = read_weights(sample_weight, X.shape[0])
-        return -float(weights @ np.concatenate(self._in_parts(X, costs)))
+        with using(self.n_jobs):
+            return -float(weights @ np.concatenate(in_blocks(X, len(centres), costs)))
 
     @property
     def _n_features_out(self) -> int:
@@ -182,14 +190,6 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             width = len(self.schema_.outputs([""] * width, self._coding))
         return _read_centres("cluster_centers_", self.cluster_centers_, None, width)
 
-    def _in_parts(self, X: Data, use: Callable[[Assigner], Vector]) -> list[Vector]:
-        def run(part: slice) -> Vector:
-            return use(Assigner(prepare(X[part], np.empty(0))))
-
-        with using(self.n_jobs):
-            cost = X.size / X.shape[0] * (1 + len(self.cluster_centers_) / 100) + 5
-            return parallel_map(run, tasks(X.shape[0], cost / 4, 1024))
-
     def _start(self, points: Points) -> None:
         n_starts, k = self._check_parameters(), self.n_clusters
         if (n_rows := np.count_nonzero(points.weights)) < k:
@@ -198,22 +198,28 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             )
         check_memory(32.0 * k * points.X.shape[1], f"{k:,} centres", "Use fewer, or fewer columns.")
         random, best = check_random_state(self.random_state), None
+        is_parted = isinstance(points.X, Partitioned)
         with progress("k-means", n_starts * self.max_iter, bool(self.verbose)) as advance:
             for _ in range(n_starts):
-                run = lloyd(points, self._seed(points, random), self.max_iter, self.tol, advance)
+                seeds = self._seed(points, random)
+                rounds = RoundsInParts(points) if is_parted else Rounds(points, seeds)
+                run = lloyd(rounds, seeds, self.max_iter, self.tol, advance)
                 if best is None or run.inertia < best.inertia * (1 - 1e-12):
                     best = run
         assert best is not None
-        self._adopt(best, points.weights)
+        self._adopt(best)
+        if not is_parted:
+            self.labels_ = best.labels
+        elif points.X.is_local:
+            self.labels_ = np.concatenate(points.X.each(lambda X: nearest(X, best.centres)))
 
-    def _adopt(self, best: Clustering, weights: Vector) -> None:
+    def _adopt(self, best: Clustering) -> None:
         if not np.isfinite(best.inertia):
             raise ValueError(
                 "The squared distances are too large for float64. Rescale the columns."
             )
-        self.cluster_centers_, self.labels_ = best.centres, best.labels
+        self.cluster_centers_, self.cluster_weights_ = best.centres, best.totals
         self.inertia_, self.n_iter_ = best.inertia, best.n_iter
-        self.cluster_weights_ = np.bincount(best.labels, weights, self.n_clusters)
         if not best.converged:
             warn(
                 f"KMeans stopped at max_iter={self.max_iter} with labels still changing. "
@@ -251,6 +257,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             if as_frame(given) is not None and (self.schema_ or hasattr(self, "feature_names_in_")):
                 given = self._new_features(given)
             return _read_centres("init", given, k, X.shape[1])
+        if isinstance(X, Partitioned) and self.init == "random":
+            return X[random_rows(weights, k, random)]
+        if isinstance(X, Partitioned):
+            return plus_plus_in_parts(points, k, random)
         if self.init == "random":
             return as_dense(X[random.choice(len(weights), k, False, weights / weights.sum())])
         return as_dense(X[plus_plus(points, k, random)])

@@ -1,7 +1,7 @@
 """Lloyd's iteration: assign the rows, then move each centre to the mean of its rows."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -20,7 +20,8 @@ _ROUNDING = 2.0**-96  # of a squared distance, as a share of the centre's square
 
 class Clustering(NamedTuple):
     centres: Matrix
-    labels: Index
+    totals: Vector
+    labels: Index | None
     inertia: float
     n_iter: int
     converged: bool
@@ -38,7 +39,7 @@ class Clusters:
         if sparse.issparse(points.X):
             self._anchors[:] = typical_row(points.X)
             self._X = centred(points.X, self._anchors[0])
-        self._sums = np.zeros(centres.shape)
+        self.sums = np.zeros(centres.shape)
         self.labels: Vector = np.full(len(points.weights), -1, np.int32)
         self.totals = np.zeros(len(centres))
         #: How many rows with any weight each cluster has.
@@ -53,7 +54,7 @@ class Clusters:
                 shares = signs * self._weights[rows] * (cluster >= 0)
                 entries = shares, (cluster.clip(min=0), rows)
                 members = sparse.csr_array(entries, (len(self.totals), len(labels)))
-                self._sums += (members @ self._X).toarray()
+                self.sums += (members @ self._X).toarray()
 
         # Each cluster belongs to one thread, so its rows are added in order on any number of them.
         # That pays only if a row is long enough to be worth skipping.
@@ -62,7 +63,7 @@ class Clusters:
         owners = np.arange(len(self.totals)) % n_threads
         X = read_only(np.empty(0) if is_sparse else self._X)
         moves = X, height, self._weights, rows, self.labels, labels, owners
-        state = self._anchors.ravel(), self._sums.ravel()
+        state = self._anchors.ravel(), self.sums.ravel()
 
         def run(thread: int) -> tuple[Vector, Index]:
             totals, counts = np.zeros_like(self.totals), np.zeros_like(self.counts)
@@ -74,7 +75,7 @@ class Clusters:
             self.counts += counts
         self.labels[rows] = labels[rows]
         if not self.counts.all():
-            self.totals[self.counts == 0], self._sums[self.counts == 0] = 0, 0
+            self.totals[self.counts == 0], self.sums[self.counts == 0] = 0, 0
         return len(rows) > 0
 
     def restart(self, empty: Index, rows: Index) -> None:
@@ -88,47 +89,66 @@ class Clusters:
     def means(self, otherwise: Matrix) -> Matrix:
         """The clusters' means, with a row of `otherwise` for an empty cluster."""
         is_empty = self.counts == 0
-        means = self._anchors + self._sums / (self.totals + is_empty)[:, None]
+        means = self._anchors + self.sums / (self.totals + is_empty)[:, None]
         means[is_empty] = otherwise[is_empty]
         return means
 
 
+class Rounds:
+    """The steps of Lloyd's iteration, on rows that are in memory."""
+
+    def __init__(self, points: Points, centres: Matrix) -> None:
+        self._points, self._assigner = points, Assigner(points)
+        self.clusters: Any = Clusters(points, centres)
+
+    def assign(self, centres: Matrix) -> bool:
+        """Give each row to its nearest centre, restart empty clusters, and say if any row moved."""
+        clusters = self.clusters
+        has_changed = clusters.move(self._assigner.assign(centres))
+        if len(empty := np.flatnonzero(clusters.counts == 0)):
+            costs = self._assigner.costs(centres) * (self._points.weights > 0)
+            rows = farthest(costs, centres, clusters.labels, len(empty))
+            clusters.restart(empty[: len(rows)], rows)
+            has_changed |= len(rows) > 0
+        return has_changed
+
+    def mean_variance(self, mean: Vector) -> float:
+        return self._points.mean_variance(mean)
+
+    def finish(self, centres: Matrix, has_changed: bool) -> tuple[Vector, Any, float, bool]:
+        """The clusters' weights, the labels, the inertia, and whether no label changes."""
+        weights, before = self._points.weights, self.clusters.labels
+        labels = self._assigner.assign(centres) if has_changed else before
+        inertia = float(weights @ self._assigner.costs(centres))
+        totals = np.bincount(labels, weights, len(centres))
+        return totals, labels, inertia, np.array_equal(labels, before)
+
+
 def lloyd(
-    points: Points, centres: Matrix, max_iter: int, tol: float, advance: Callable[[float], None]
+    rounds: Any, centres: Matrix, max_iter: int, tol: float, advance: Callable[[float], None]
 ) -> Clustering:
     """Iterate until no label changes, or the squared moves sum to `tol` times the mean variance."""
-    assigner, clusters = Assigner(points), Clusters(points, centres)
     n_iter, has_changed, is_still = 0, True, False
     while has_changed and not is_still and n_iter < max_iter:
         checkpoint()
-        has_changed = clusters.move(assigner.assign(centres))
-        if not clusters.counts.all():
-            has_changed |= _refill(
-                clusters, centres, assigner.costs(centres) * (points.weights > 0)
-            )
+        has_changed, clusters = rounds.assign(centres), rounds.clusters
         before, centres = centres, clusters.means(centres)
         if n_iter == 0 and tol > 0:
-            tol *= points.mean_variance(clusters.totals @ centres / clusters.totals.sum())
+            tol *= rounds.mean_variance(clusters.totals @ centres / clusters.totals.sum())
         is_still = bool(np.square(centres - before).sum() <= tol and clusters.counts.all())
         n_iter += 1
         advance(1)
     advance(max_iter - n_iter)
-
-    labels = assigner.assign(centres) if has_changed else clusters.labels
-    converged = is_still or np.array_equal(labels, clusters.labels)
-    inertia = float(points.weights @ assigner.costs(centres))
-    return Clustering(centres, labels, inertia, n_iter, converged)
+    totals, labels, inertia, is_settled = rounds.finish(centres, has_changed)
+    return Clustering(centres, totals, labels, inertia, n_iter, is_still or is_settled)
 
 
-def _refill(clusters: Clusters, centres: Matrix, costs: Vector) -> bool:
-    """Restart empty clusters at the rows farthest from their centres, if any are off them."""
-    empty = np.flatnonzero(clusters.counts == 0)
-    least = np.partition(costs, -len(empty))[-len(empty)]
-    rows = np.flatnonzero(costs >= least)
-    rows = rows[np.argsort(-costs[rows], kind="stable")[: len(empty)]]
-    rows = rows[costs[rows] > _ROUNDING * np.square(centres[clusters.labels[rows]]).sum(axis=1)]
-    clusters.restart(empty[: len(rows)], rows)
-    return len(rows) > 0
+def farthest(costs: Vector, centres: Matrix, labels: Index, count: int) -> Index:
+    """Up to `count` rows, from the farthest from its centre, of those that are off theirs."""
+    count = min(count, len(costs))
+    rows = np.flatnonzero(costs >= np.partition(costs, -count)[-count])
+    rows = rows[np.argsort(-costs[rows], kind="stable")[:count]]
+    return rows[costs[rows] > _ROUNDING * np.square(centres[labels[rows]]).sum(axis=1)]
 
 
 @jit

@@ -1,12 +1,13 @@
 """The rows to be clustered, prepared once for every start and iteration."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from likelier.core.jit import inline, jit, read_only
 from likelier.core.moments import moments
+from likelier.core.partitioned import Partitioned
 from likelier.core.threads import parallel_map, tasks
 from likelier.core.types import Data, Index, Matrix, Vector
 from likelier.pairwise.coarse import LANES, Coarse, Frame, coarsen, frame_for, is_in_range
@@ -25,7 +26,7 @@ class Points(NamedTuple):
     """`screen` is None where coarse tiles cannot be used, as for sparse rows."""
 
     X: Data
-    weights: Vector
+    weights: Any
     screen: Screen | None
 
     def mean_variance(self, mean: Vector) -> float:
@@ -40,6 +41,8 @@ class Points(NamedTuple):
 def prepare(X: Data, weights: Vector) -> Points:
     if sparse.issparse(X):
         return Points(sparse.csr_array(X), weights, None)
+    if isinstance(X, Partitioned):
+        return Points(X, weights, None)
     frame, order = frame_for(X), np.arange(len(X))
     panels = coarsen(X, frame, order, LANES)
     screen = Screen(read_only(X), frame, panels, order)

@@ -41,9 +41,13 @@ class _State(NamedTuple):
     shares: Vector
 
 
+def count_trials(k: int) -> int:
+    return 2 + int(math.log(k))
+
+
 def plus_plus(points: Points, k: int, random: np.random.RandomState) -> Index:
     """`k` rows that are spread out. The draws are those of scikit-learn with the same seed."""
-    n_rows, n_trials = points.X.shape[0], 2 + int(math.log(k))
+    n_rows, n_trials = points.X.shape[0], count_trials(k)
     weights = np.zeros(n_rows + -n_rows % LANES)
     weights[:n_rows] = points.weights
     shares = (weights / weights.max()).astype(np.float32)

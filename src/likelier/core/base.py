@@ -8,7 +8,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, DensityMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from likelier.core.inputs import read_features
+from likelier.core.inputs import collected, read_features
+from likelier.core.routing import Routed
 from likelier.core.schema import Coding
 from likelier.core.targets import read_weights
 from likelier.core.threads import serial_blas, using
@@ -17,7 +18,7 @@ from likelier.core.types import Array, Data, Table
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 
 
-class Estimator(BaseEstimator):
+class Estimator(BaseEstimator, metaclass=Routed):
     """A scikit-learn estimator whose fitted state is its public attributes that end in `_`.
 
     Those attributes are what `save` and pickle keep. Whatever is built from them for speed is a
@@ -26,6 +27,13 @@ class Estimator(BaseEstimator):
 
     #: How the categories of a data frame become numbers.
     _coding: Coding = "indicators"
+    #: Whether `fit` takes `Partitioned` rows, and so memory maps and Dask's collections.
+    _streams = False
+    #: Whether it computes on the device of its input. If so, the methods that read the fit alone.
+    _runs_on_devices = False
+    _OF_THE_FIT: tuple[str, ...] = ()
+    #: The fitted attributes that are on a device.
+    _placed: tuple[str, ...] = ()
     _derived: dict[str, Any]
     _earlier: dict[str, Any]
 
@@ -36,6 +44,11 @@ class Estimator(BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_derived"}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.array_api_support = self._runs_on_devices
+        return tags
 
     def _fit_features(self, X: Table) -> Data:
         return read_features(self, X, reset=True, coding=self._coding)
@@ -49,6 +62,10 @@ class Estimator(BaseEstimator):
 class Classifier(ClassifierMixin, Estimator):
     """An estimator of classes."""
 
+    def score(self, X: Table, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows whose class is predicted."""
+        return _scored("accuracy_score", y, self.predict(X), sample_weight)
+
     def _winners(self, scores: Array) -> Array:
         """Each row's class. Two classes share one score, which is positive for the second."""
         if scores.size == len(scores):
@@ -59,15 +76,26 @@ class Classifier(ClassifierMixin, Estimator):
 class Regressor(RegressorMixin, Estimator):
     """An estimator of numbers."""
 
+    def score(self, X: Table, y: Any, sample_weight: Any = None) -> float:
+        """R²: the share of the target's variance that is explained."""
+        return _scored("r2_score", y, self.predict(X), sample_weight)
+
 
 class Density(DensityMixin, Estimator):
     """An estimator of the rows' distribution. `score_samples` is its logarithm at each row."""
 
     def score(self, X: Table, y: Any = None, sample_weight: Any = None) -> float:
         """The mean log density of the rows."""
-        logs = self.score_samples(X)
+        logs = collected(self.score_samples(X))
         weights = read_weights(sample_weight, len(logs))
         return float(np.average(logs[weights > 0], weights=weights[weights > 0]))
+
+
+def _scored(metric: str, *values: Any) -> float:
+    from sklearn import metrics
+
+    y, predictions, weights = map(collected, values)
+    return float(getattr(metrics, metric)(y, predictions, sample_weight=weights))
 
 
 def is_fitted_attribute(name: str) -> bool:

@@ -1,5 +1,6 @@
 """From a table as it is to complete, scaled numbers."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,10 +10,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.base import Estimator, fitting
 from likelier.core.checks import check_choice, check_integer
+from likelier.core.fold import fold
 from likelier.core.inputs import check_finite, read_columns
-from likelier.core.moments import moments
-from likelier.core.schema import CODINGS, UNSEEN, Coding, Schema
+from likelier.core.moments import Moments
+from likelier.core.partitioned import Partitioned
+from likelier.core.sampling import sampled_rows
+from likelier.core.schema import CODINGS, UNSEEN, Coding, Schema, is_dask
 from likelier.core.types import Array, Matrix, Table
+
+_CELLS = 2**18
 
 
 class TableEncoder(TransformerMixin, Estimator):
@@ -56,6 +62,7 @@ class TableEncoder(TransformerMixin, Estimator):
     """
 
     schema_: Schema | None
+    _streams = True
 
     def __init__(
         self,
@@ -84,6 +91,8 @@ class TableEncoder(TransformerMixin, Estimator):
 
     def fit_transform(self, X: Table, y: Any = None) -> Matrix:
         """`fit`, then `transform`, reading the table once."""
+        if is_dask(X) or isinstance(X, Partitioned):
+            return self.fit(X).transform(X)
         return self._encode(self._learn(X))
 
     def transform(self, X: Table) -> Matrix:
@@ -129,15 +138,17 @@ class TableEncoder(TransformerMixin, Estimator):
             np.where(kinds == "category", UNSEEN, 0.0) if imputes else np.full(n_columns, np.nan)
         )
         self.mean_, self.scale_ = np.zeros(n_columns), np.ones(n_columns)
-        blanks = np.isnan(raw)
-        self.marked_ = np.flatnonzero(blanks.any(axis=0) & (kinds != "category") & self.mark_blanks)
-        for k in np.flatnonzero((kinds != "category") & ~blanks.all(axis=0)):
-            known = raw[:, k][~blanks[:, k]]
-            column = moments(known[:, None], np.ones(len(known)))
-            if imputes:
-                self.fill_[k] = np.median(known) if self.impute == "median" else column.mean[0]
-            if self.scale and kinds[k] != "boolean":
-                self.mean_[k], self.scale_[k] = column.mean[0], np.sqrt(column.variance[0]) or 1.0
+        numbers = np.flatnonzero(kinds != "category")
+        counts, means, scatters = fold(partial(_of_known, numbers), raw, cells=_CELLS)
+        self.marked_ = numbers[(counts < len(raw)) & self.mark_blanks]
+        wants_sample = isinstance(raw, Partitioned) and self.impute == "median"
+        sample = raw[sampled_rows(raw)] if wants_sample else raw
+        for k, count, mean, scatter in zip(numbers, counts, means, scatters, strict=True):
+            if count and imputes:
+                known = sample[~np.isnan(sample[:, k]), k] if self.impute == "median" else ()
+                self.fill_[k] = np.median(known) if len(known) else mean
+            if count and self.scale and kinds[k] != "boolean":
+                self.mean_[k], self.scale_[k] = mean, np.sqrt(scatter / count) or 1.0
         return raw
 
     def _encode(self, raw: Matrix) -> Matrix:
@@ -148,3 +159,17 @@ class TableEncoder(TransformerMixin, Estimator):
         if self.schema_ is not None:
             out = self.schema_.code(out, self.coding)
         return np.hstack([out, blanks[:, self.marked_]]) if len(self.marked_) else out
+
+
+def _of_known(columns: Array, block: Matrix) -> Moments:
+    """The moments of the cells that are not blank, with a count for each column."""
+    lines = block.T[columns]
+    is_blank = np.isnan(lines)
+    counts = lines.shape[1] - is_blank.sum(axis=1)
+    pivots = np.nan_to_num(lines[np.arange(len(lines)), is_blank.argmin(axis=1)])
+    lines -= pivots[:, None]
+    lines[is_blank] = 0.0
+    shifts = lines.sum(axis=1) / np.maximum(counts, 1)
+    lines -= shifts[:, None]
+    lines[is_blank] = 0.0
+    return Moments(counts, pivots + shifts, np.vecdot(lines, lines))

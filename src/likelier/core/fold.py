@@ -1,7 +1,7 @@
 """Summaries of many rows: map blocks to values, then merge the values in a fixed order."""
 
-from collections.abc import Callable
-from functools import reduce
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
 from typing import Any, Protocol, Self, TypeVar
 
 from likelier.core.threads import blocks, checkpoint, parallel_map, thread_count
@@ -38,30 +38,43 @@ def fold(
 ) -> Summary:
     """Merge `summarise(X[block], *(a[block] for a in aligned))` over blocks of about `cells` cells.
 
-    Each thread holds one block at a time, so a memory map is never loaded whole. The blocks and
+    Rows in parts are summarised where they are, and only the summaries travel. The blocks and
     the order of merging depend on the shape of `X` alone, so the result is the same on any number
     of threads. Only if a summary's `size`, in numbers, is too large to hold many do they follow the
     number of threads, which changes the rounding.
 
     `is_costly` says that even one block is worth a thread.
     """
-    n_rows = X.shape[0]
+    if hasattr(X, "fold"):
+        in_part = partial(fold, summarise, cells=cells, size=size, is_costly=is_costly)
+        return X.fold(in_part, *aligned, size=size)
+    n_rows, cells = X.shape[0], cells * getattr(X, "block_factor", 1)
     parts = blocks(n_rows, cells * n_rows // max(X.size, 1))
     if len(parts) <= 1:
         return summarise(X, *aligned)
 
+    def summarise_part(part: slice) -> Summary:
+        return summarise(*(array[part] for array in (X, *aligned)))
+
+    least = 0 if is_costly else _MIN_CELLS_PER_RUN // max(cells, size, 1)
+    return merge_in_order(summarise_part, parts, size, least)
+
+
+def merge_in_order(
+    summarise: Callable[[Any], Summary], items: Sequence[Any], size: int, least: int = 0
+) -> Summary:
+    """Each thread merges runs of at `least` so many items, and then the runs are merged."""
+
     def merge(left: Summary, right: Summary) -> Summary:
         return left.merge(right)
 
-    def fold_run(run: slice) -> Summary:
-        return reduce(merge, map(summarise_part, parts[run]))
-
-    def summarise_part(part: slice) -> Summary:
+    def summarise_item(item: Any) -> Summary:
         checkpoint()
-        return summarise(*(array[part] for array in (X, *aligned)))
+        return summarise(item)
+
+    def fold_run(run: slice) -> Summary:
+        return reduce(merge, map(summarise_item, items[run]))
 
     n_runs = min(_MAX_RUNS, max(_HELD_NUMBERS // max(size, 1), thread_count()))
-    length = max(
-        0 if is_costly else _MIN_CELLS_PER_RUN // max(cells, size, 1), -(-len(parts) // n_runs)
-    )
-    return reduce(merge, parallel_map(fold_run, blocks(len(parts), length)))
+    length = max(least, -(-len(items) // n_runs))
+    return reduce(merge, parallel_map(fold_run, blocks(len(items), length)))

@@ -8,13 +8,20 @@ from scipy import sparse
 from sklearn import get_config
 from sklearn.utils.validation import check_array, validate_data
 
-from likelier.core.schema import UNSEEN, Coding, Schema, as_frame, plain_numbers
+from likelier.core.devices import OnDevice, to_host
+from likelier.core.partitioned import Partitioned, checked, per_row
+from likelier.core.sampling import representative
+from likelier.core.schema import UNSEEN, Coding, Schema, as_frame, is_dask, plain_numbers
 from likelier.core.threads import parallel_map, tasks
 from likelier.core.types import Array, Data, Index, Table, Vector
 
 
 def as_data(X: Table, estimator: Any = None, name: str = "X", order: str | None = "C") -> Data:
     """A float64 array in that order, or a canonical CSR matrix. `X` itself is never changed."""
+    if isinstance(X, Partitioned):
+        return per_row(lambda part: as_dense(as_data(part, None, name, order)), X)
+    if isinstance(X, OnDevice):
+        return X
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.float64), np.nan)
     elif isinstance(X, np.ndarray) and X.dtype.kind in "Mm":
@@ -42,10 +49,17 @@ def as_dense(matrix: Data) -> Array:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
+def collected(values: Any) -> Any:
+    """Something with a number or two for each row, from a cluster or a device."""
+    return values.compute() if is_dask(values) else to_host(values)
+
+
 def as_table(X: Table) -> tuple[Table, bool]:
     """`X` with two axes, as a data frame if it holds text; and whether it was flat."""
     import pandas as pd
 
+    if isinstance(X, Partitioned):
+        return per_row(lambda part: as_table(part)[0], X), as_table(X.probe)[1]
     if as_frame(X) is not None:
         return X, False
     if nw.dependencies.is_into_series(X) or isinstance(X, pd.Categorical):
@@ -119,6 +133,13 @@ def read_columns(estimator: Any, X: Table, *, reset: bool, **options: Any) -> Da
     estimator; otherwise it checks `X` against them. `schema_` is None if all columns are numbers.
     `options` go to `Schema.infer`.
     """
+    if isinstance(X, OnDevice):
+        read_columns(estimator, np.asarray(X[:1]), reset=reset, **options)
+        return (
+            X if estimator.schema_ is None else read_columns(estimator, np.asarray(X), reset=False)
+        )
+    if isinstance(X, Partitioned):
+        return _read_parts(estimator, X, reset, options)
     frame = as_frame(X)
     numbers = None if frame is None else plain_numbers(frame)
     if reset:
@@ -137,6 +158,23 @@ def read_columns(estimator: Any, X: Table, *, reset: bool, **options: Any) -> Da
     elif numbers is None:
         numbers = Schema.of_numbers(frame.columns).read(X)
     return numbers if numbers.size else as_data(numbers, estimator)
+
+
+def _read_parts(estimator: Any, X: Partitioned, reset: bool, options: Any) -> Partitioned:
+    frame = as_frame(X.probe)
+    is_mixed = reset and frame is not None and plain_numbers(frame) is None
+    first = representative(X, options.get("max_levels") is None)[0] if is_mixed else X.probe
+    read_columns(estimator, first, reset=reset, **options)
+    schema = estimator.schema_
+    if schema is not None:
+        return per_row(schema.read, X)
+    return as_data(X if frame is None else per_row(_as_numbers, X), order=None)
+
+
+def _as_numbers(table: Table) -> Array:
+    frame = as_frame(table)
+    numbers = plain_numbers(frame)
+    return Schema.of_numbers(frame.columns).read(table) if numbers is None else numbers
 
 
 def read_features(
@@ -161,13 +199,19 @@ def read_features(
         check_features(estimator, X)
     if schema is None:
         return as_data(X, estimator, order=order)
-    for column, codes in zip(schema.columns, X.T, strict=True) if is_batch else ():
+    if is_batch:
+        checked(_refuse_new_levels, X, schema)
+    return as_data(per_row(schema.code, X, coding), estimator)
+
+
+def _refuse_new_levels(raw: Array, schema: Schema) -> Array:
+    for column, codes in zip(schema.columns, raw.T, strict=True):
         if column.kind == "category" and UNSEEN in codes:
             raise ValueError(
                 f"Column {column.name!r} has a new level in row {codes.argmin()}. Declare all its "
                 "levels, with a category dtype, in the first batch."
             )
-    return as_data(schema.code(X, coding), estimator)
+    return raw
 
 
 def check_features(estimator: Any, X: Data) -> None:
@@ -176,7 +220,12 @@ def check_features(estimator: Any, X: Data) -> None:
 
 def check_finite(X: Data, user: str, names: Any = None, *, allow_blanks: bool = False) -> None:
     """Refuse the first blank or infinite cell, by column and row."""
-    values = X.data if sparse.issparse(X) else X
+    if isinstance(X, Partitioned):
+        X.each(lambda part: check_finite(part, user, names, allow_blanks=allow_blanks))
+        return
+    if isinstance(X, OnDevice) and np.isfinite(np.ones(len(X)) @ X).all():
+        return
+    values = X.data if sparse.issparse(X) else np.asarray(X)
     with np.errstate(all="ignore"):
         if np.isfinite(values.sum()):
             return

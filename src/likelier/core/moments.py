@@ -41,7 +41,7 @@ def moments(X: Data, weights: Vector) -> Moments:
 
 
 def _dense_moments(X: Data, weights: Vector) -> Moments:
-    total = float(weights.sum())
+    X, total = np.asarray(X), float(weights.sum())
     if not total:
         return Moments(0.0, np.zeros(X.shape[1]), np.zeros(X.shape[1]))
     # About one of the rows, cancellation is bounded by the block's size, not by the offset.

@@ -10,7 +10,8 @@ _SAMPLE_ROWS = 31
 
 def spaced_rows(X: Data) -> Data:
     """A few dozen rows from all over `X`."""
-    return X[:: max(1, len(X) // _SAMPLE_ROWS)]
+    rows = X[:: max(1, len(X) // _SAMPLE_ROWS)]
+    return rows if isinstance(rows, range) else np.asarray(rows)
 
 
 def typical_row(X: Data) -> Vector:

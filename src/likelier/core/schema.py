@@ -115,10 +115,19 @@ class Schema:
         return out
 
 
+def is_dask(X: Table) -> bool:
+    return hasattr(type(X), "__dask_graph__")
+
+
 def as_frame(X: Table) -> Any:
     """`X` as a narwhals data frame, or None if it is not a data frame."""
     if type(X) is np.ndarray:  # narwhals takes 10 µs to say so
         return None
+    if is_dask(X):
+        raise ValueError(
+            "This needs all the rows at once, and is given a Dask collection. Pass X.compute() if "
+            "it fits in memory, or else a sample."
+        )
     return nw.from_native(X, eager_only=True) if nw.dependencies.is_into_dataframe(X) else None
 
 

@@ -8,6 +8,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from likelier.core.checks import check_choice, check_number
+from likelier.core.devices import to_host
+from likelier.core.partitioned import Partitioned, per_row
 from likelier.core.types import Array, Index, Vector
 
 
@@ -24,6 +26,15 @@ def read_labels(user: str, y: Any, n_rows: int) -> tuple[Array, Index]:
     """The sorted classes of `y`, and each row's position among them."""
     import pandas as pd
 
+    if isinstance(y, Partitioned):
+        found = np.concatenate(y.each(lambda part: read_labels(user, part, len(part))[0]))
+        names = read_labels(user, found, len(found))[0]
+
+        def place(part: Array) -> Index:
+            own, labels = read_labels(user, part, len(part))
+            return np.searchsorted(names, own)[labels]
+
+        return names, per_row(place, y)
     y = _read_target(user, y, n_rows)
     if y.dtype.kind in "bi" and len(y) and 0 <= y.min() <= y.max() < len(y):  # counting is quicker
         is_present = np.bincount(y) > 0
@@ -58,6 +69,8 @@ def read_label_columns(user: str, y: Any, n_rows: int) -> tuple[list[Array], Ind
 
 def read_numbers(user: str, y: Any, n_rows: int, several: bool = False) -> Array:
     """`y` as finite float64. With `several`, it may have a column for each of several targets."""
+    if isinstance(y, Partitioned):
+        return per_row(lambda part: read_numbers(user, part, len(part), several), y)
     y = _read_target(user, y, n_rows, several)
     try:
         y = np.ascontiguousarray(y, np.float64)
@@ -74,6 +87,16 @@ def read_weights(sample_weight: Any, n_rows: int) -> Vector:
     """One non-negative weight for each row; all 1 by default."""
     if sample_weight is None:
         return np.ones(n_rows)
+    if isinstance(sample_weight, Partitioned):
+        weights = per_row(lambda part: _read_weights(part, len(part)), sample_weight)
+    else:
+        weights = _read_weights(to_host(sample_weight), n_rows)
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero. At least one weight must be positive.")
+    return weights
+
+
+def _read_weights(sample_weight: Any, n_rows: int) -> Vector:
     weights = np.array(np.asarray(sample_weight), dtype=np.float64)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
@@ -85,8 +108,6 @@ def read_weights(sample_weight: Any, n_rows: int) -> Vector:
         raise ValueError(
             f"sample_weight must be finite and not negative; row {row} has {weights[row]}."
         )
-    if not weights.any():
-        raise ValueError("Every sample_weight is zero. At least one weight must be positive.")
     return weights
 
 
@@ -113,7 +134,7 @@ def read_classes(user: str, y: Any, weights: Vector, class_weight: Any) -> Class
     """The classes that have any weight. Rows of the others get label 0 and no weight."""
     classes, labels = read_labels(user, y, len(weights))
     factors = read_class_weights(class_weight, classes, labels, weights)
-    weights = weights if class_weight is None else weights * factors[labels]
+    weights = weights if class_weight is None else weights * per_row(factors.take, labels)
     is_kept = np.bincount(labels, weights, len(classes)) > 0
     if is_kept.sum() < 2:
         raise ValueError(
@@ -121,7 +142,7 @@ def read_classes(user: str, y: Any, weights: Vector, class_weight: Any) -> Class
             f"{is_kept.sum()} class: {classes[is_kept].tolist()}."
         )
     if not is_kept.all():
-        labels = ((np.cumsum(is_kept) - 1) * is_kept)[labels]
+        labels = per_row(((np.cumsum(is_kept) - 1) * is_kept).take, labels)
     return Classes(classes[is_kept], factors[is_kept], labels, weights)
 
 

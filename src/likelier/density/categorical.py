@@ -8,6 +8,8 @@ import pandas as pd
 from scipy import stats
 
 from likelier.core.checks import check_number
+from likelier.core.partitioned import Partitioned, per_row
+from likelier.core.sampling import representative
 from likelier.core.schema import Schema, as_frame
 from likelier.core.types import Array, Matrix, Table, Vector
 from likelier.density import columns
@@ -89,9 +91,10 @@ class Categorical(Conjugate):
     def _continue(self, X: Table, raw: Matrix, weights: Vector) -> Matrix:
         """Make room for the levels that this batch brings."""
         if self.categories is None:
-            frame = as_frame(X) if self.schema_ else None
+            first = representative(X)[0] if self.schema_ and isinstance(X, Partitioned) else X
+            frame = as_frame(first) if self.schema_ else None
             schema = None if frame is None else Schema.infer(frame, keep_declared=True)
-            raw = raw if schema is None else schema.read(X)
+            raw = raw if schema is None else per_row(schema.read, X)
             found = columns.find_levels(
                 raw[weights > 0], schema, self._categorical(raw.shape[1]), raw[weights == 0]
             )

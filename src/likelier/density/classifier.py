@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from likelier.core.base import Classifier, fitting
 from likelier.core.inputs import check_finite, dense_only, read_columns
+from likelier.core.partitioned import NeedsAllRows, Partitioned
 from likelier.core.targets import read_classes, read_weights
 from likelier.core.threads import using
 from likelier.core.types import Array, Index, Matrix, Table, Vector
@@ -52,6 +53,8 @@ class BayesClassifier(Classifier, Components):
     array([[0.75, 0.25]])
     """
 
+    _streams = True
+
     def __init__(
         self, density: Any = None, *, priors: Any = None, n_jobs: int | None = None
     ) -> None:
@@ -73,11 +76,13 @@ class BayesClassifier(Classifier, Components):
             rows, weights = self._read_first(density, X, sample_weight, "bayes")
             if density.is_flat_:
                 raise ValueError("X must be a table. Reshape your data with X.reshape(-1, 1).")
+        elif isinstance(X, Partitioned):
+            raise NeedsAllRows
         else:
             rows = self._coded(X, reset=True)
             weights = read_weights(sample_weight, len(rows))
         self.classes_, _, labels, _ = read_classes(type(self).__name__, y, weights, None)
-        self._set_prior(np.bincount(labels, weights))
+        self._set_prior(np.bincount(labels, weights, len(self.classes_)))
         if isinstance(density, ParametricDensity):
             self._fit_together(rows, labels, weights)
         else:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from likelier.core.partitioned import Partitioned
 from likelier.core.schema import UNSEEN, Schema, level_name
 from likelier.core.types import Array, Matrix, Table, Vector
 
@@ -50,9 +51,11 @@ def find_levels(
             levels[j] = np.array(list(names), object)
             if given is None and len(absent):
                 codes = np.arange(len(levels[j]))
-                levels[j] = levels[j][np.isin(codes, raw[:, j]) | ~np.isin(codes, absent[:, j])]
+                levels[j] = levels[j][
+                    np.isin(codes, _values(raw, j)) | ~np.isin(codes, _values(absent, j))
+                ]
         elif given is None:
-            values = np.sort(pd.unique(raw[:, j]))
+            values = _values(raw, j)
             values = values[~np.isnan(values)]
             is_whole = (np.rint(values) == values).all() and (np.abs(values) < 2**53).all()
             levels[j] = values.astype(np.int64) if is_whole else values
@@ -61,6 +64,10 @@ def find_levels(
             if levels[j].dtype.kind not in "biuf":
                 raise ValueError(f"categories lists {list(given)}, for a column of numbers.")
     return levels
+
+
+def _values(raw: Matrix, j: int) -> Vector:
+    return np.unique(raw[:, j]) if isinstance(raw, Partitioned) else np.sort(pd.unique(raw[:, j]))
 
 
 def with_levels(schema: Schema | None, levels: Levels) -> Schema | None:

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from likelier.core.base import Density
 from likelier.core.checks import check_integer, check_number
 from likelier.core.exceptions import warn
+from likelier.core.inputs import collected
 from likelier.core.progress import progress
 from likelier.core.targets import read_weights
 from likelier.core.threads import checkpoint, using
@@ -88,6 +89,7 @@ def climb(
 class BaseMixture(Density):
     """A subclass reads its rows and gives their `_log_joint`."""
 
+    _streams = True
     n_components: int
     tol: float
     max_iter: int
@@ -201,6 +203,6 @@ class Criteria:
         raise NotImplementedError
 
     def _deviance(self, X: Table, sample_weight: Any) -> tuple[float, float]:
-        logs = self.score_samples(X)
+        logs = collected(self.score_samples(X))
         weights = read_weights(sample_weight, len(logs))
         return -2 * float(weights[weights > 0] @ logs[weights > 0]), float(weights.sum())

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.checks import check_choice, check_integer, check_memory, check_number
 from likelier.core.inputs import check_finite, dense_only, read_columns
+from likelier.core.partitioned import per_row
 from likelier.core.schema import Schema, as_frame
 from likelier.core.targets import read_weights
 from likelier.core.threads import using
@@ -111,7 +112,8 @@ class BaseGaussianMixture(BaseMixture):
         raw = read_columns(self, dense_only(self, X), reset=reset)
         names = getattr(self, "feature_names_in_", None)
         check_finite(raw, type(self).__name__, names, allow_blanks=True)
-        return np.ascontiguousarray(self.schema_.code(raw, self._coding) if self.schema_ else raw)
+        coded = per_row(self.schema_.code, raw, self._coding) if self.schema_ else raw
+        return per_row(np.ascontiguousarray, coded)
 
     def _read_first(self, X: Table, sample_weight: Any) -> tuple[Matrix, Vector]:
         check_choice("covariance_type", self.covariance_type, KINDS)

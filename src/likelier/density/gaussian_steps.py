@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import xlogy
 
-from likelier.core.types import Array, Index, Matrix, Vector
+from likelier.core.types import Array, Matrix, Vector
 from likelier.density import starts
 from likelier.density.em import Steps
 from likelier.families import gaussians
@@ -42,19 +42,19 @@ class GaussianSteps(Steps):
         units = np.where(is_scaled, np.sqrt(self.variances), 1.0)
         centres = None if means is None else (means - self.means) / units
 
-        def place(rows: Index) -> Matrix:
+        def place(rows: Matrix, _: Vector) -> Matrix:
             return (self.filled(rows) - self.means) / units
 
-        def spreads(rows: Index, shares: Matrix) -> Spreads:
+        def spreads(rows: Matrix, shares: Matrix) -> Spreads:
             X = self.filled(rows)
             found = gaussians.share(X, shares, X[shares.argmax(axis=1)], self.shape.is_full)
             if self.has_blanks:  # a blank is as uncertain as its column
-                diagonals(found.scatters)[:] += shares @ np.isnan(self.X[rows]) * self.variances
+                diagonals(found.scatters)[:] += shares @ np.isnan(rows) * self.variances
             return found
 
         def start(method: str) -> Spreads:
             parts = starts.first_shares(
-                method, self.weights, len(units), self.k, place, random, centres
+                method, self.X, self.weights, self.k, place, random, centres
             )
             return reduce(Spreads.merge, (spreads(*part) for part in parts))
 
@@ -97,8 +97,7 @@ class GaussianSteps(Steps):
     def covariances(self, spreads: Spreads) -> Array:
         return divided(self.shape.pool(spreads.scatters), self.shape.pool_totals(spreads.totals))
 
-    def filled(self, rows: Index | slice) -> Matrix:
-        X = self.X[rows]
+    def filled(self, X: Matrix) -> Matrix:
         return np.where(np.isnan(X), self.means, X) if self.has_blanks else X
 
     def floored(self, covariances: Array) -> Array:

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.base import derived
 from likelier.core.checks import check_choice
+from likelier.core.partitioned import per_row
 from likelier.core.schema import Schema
 from likelier.core.types import Array, Index, Matrix, Vector
 from likelier.density import columns
@@ -163,7 +164,7 @@ class Independent(ParametricDensity):
 
 def _weak_prior(raw: Matrix, weights: Vector, some: Index) -> Any:
     """Worth about one row, with a tenth of the local variance; the mean may lie anywhere."""
-    X = raw if len(some) == raw.shape[1] else raw.take(some, axis=1)
+    X = raw if len(some) == raw.shape[1] else per_row(np.take, raw, some, 1)
     total, mean, scatter = moments_with_blanks(X, weights)
     variances = scatter / np.maximum(total, 1e-300)
     local = local_variances(X, weights, variances) / 10

@@ -38,10 +38,8 @@ class _Steps(Steps):
     def start(self, random: np.random.RandomState) -> _State:
         self._n_starts += 1
         method = "sharpened" if self._n_starts % 2 else "kmeans"
-        parts = starts.first_shares(
-            method, self._weights, self._X.shape[1], self._k, self._place, random
-        )
-        parts = ((self._X[rows], (1 - _SOFTNESS) * shares) for rows, shares in parts)
+        parts = starts.first_shares(method, self._X, self._weights, self._k, self._place, random)
+        parts = ((rows, (1 - _SOFTNESS) * shares) for rows, shares in parts)
         _, totals, found = reduce(
             Sums.merge, (self._sums(0, *part) for part in parts), self._spread
         )
@@ -80,9 +78,9 @@ class _Steps(Steps):
         found = Statistics(self._family, self._family.statistics(block, shares))
         return Sums((likelihood, shares.sum(axis=1), found))
 
-    def _place(self, rows: Index) -> Matrix:
+    def _place(self, X: Matrix, weights: Vector) -> Matrix:
         """Standardised numbers and indicators of the commonest levels, with a blank at the mean."""
-        X, weights, parts = self._X[rows], self._weights[rows], []
+        parts = []
         for values, levels in zip(X.T, self._template.levels_, strict=True):
             cells = values[:, None]
             if levels is not None:

@@ -10,7 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 from likelier.core.base import Density, derived, fitting, updating
 from likelier.core.checks import check_choice, check_integer, check_number
 from likelier.core.fold import fold
-from likelier.core.inputs import as_table, check_finite, dense_only, read_columns
+from likelier.core.inputs import as_table, check_finite, dense_only, read_columns, take_rows
+from likelier.core.partitioned import checked
 from likelier.core.schema import UNSEEN, level_name
 from likelier.core.targets import read_weights
 from likelier.core.types import Array, Matrix, Table, Vector
@@ -30,6 +31,7 @@ class ParametricDensity(Density):
     keeps statistics with a line for each component.
     """
 
+    _streams = True
     prior: Any = None
     estimate: str | None = None
     levels_: Levels
@@ -122,7 +124,7 @@ class ParametricDensity(Density):
                     f"Column {name!r} holds categories, which {type(self).__name__} cannot model "
                     "there. Use Categorical for it, or Independent for a mixed table."
                 )
-        present = raw if weights.all() or not declared else raw[weights > 0]
+        present = raw if not declared or weights.all() else raw[weights > 0]
         self._set_levels(columns.find_levels(present, self.schema_, declared, raw[weights == 0]))
         return self._known(X, weights, raw if weights.all() else None), weights
 
@@ -150,6 +152,9 @@ class ParametricDensity(Density):
         """Numbers in the family's support, codes of levels, and NaN for blanks."""
         if raw is None:
             raw = self._finite(read_columns(self, self._table(X), reset=False))
+        return checked(self._in_support, raw)
+
+    def _in_support(self, raw: Matrix) -> Matrix:
         rows = columns.encode(raw, self.schema_, self.levels_)
         allowed = self._family.allows(rows)
         if allowed is not None and not allowed.all():
@@ -165,8 +170,8 @@ class ParametricDensity(Density):
         rows = self._read(X, None if self.schema_ and self._has_declared_text() else raw)
         for j, own in enumerate(self.levels_):
             if own is not None and (is_new := (rows[:, j] == UNSEEN) & (weights > 0)).any():
-                i = int(is_new.argmax())
-                value = np.asarray(X, object)[i, j]
+                i = int(np.flatnonzero(is_new)[0])
+                value = np.asarray(take_rows(X, np.array([i])), object)[0, j]
                 raise OutsideSupport(
                     f"{self._column(j)} has {value!r} in row {i}, and its categories are "
                     f"{own.tolist()}."
@@ -185,9 +190,11 @@ class ParametricDensity(Density):
     ) -> Parts:
         """`shares` maps blocks of `aligned` to each component's weights, if there are several."""
 
+        family = self._family
+
         def summarise(block: Matrix, *aligned: Array) -> Statistics:
             weights = aligned[0][None] if shares is None else shares(*aligned)
-            return Statistics(self._family, self._family.statistics(block, weights))
+            return Statistics(family, family.statistics(block, weights))
 
         return fold(summarise, rows, *aligned).parts
 

@@ -1,11 +1,12 @@
 """Where EM starts: a first division of some rows among the components."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
 from likelier.cluster.assignment import Assigner
-from likelier.cluster.lloyd import lloyd
+from likelier.cluster.lloyd import Rounds, lloyd
 from likelier.cluster.points import Points, prepare
 from likelier.cluster.seeding import plus_plus
 from likelier.core.threads import blocks
@@ -23,53 +24,59 @@ _SMALL = 2**18  # rows times columns times components, under which tiles are not
 
 def first_shares(
     method: str,
+    X: Matrix,
     weights: Vector,
-    width: int,
     k: int,
-    place: Callable[[Index], Matrix],
+    place: Callable[[Matrix, Vector], Matrix],
     random: np.random.RandomState,
     centres: Matrix | None = None,
-) -> Iterator[tuple[Index, Matrix]]:
+) -> Iterator[tuple[Matrix, Matrix]]:
     """Blocks of rows, each with a line of weights for each component.
 
-    `place` gives rows as complete points, in units in which distances mean something. A large
-    table is sampled, and the sample's weights are scaled up to the whole. If `centres` are
+    `place` gives weighted rows as complete points, in units in which distances mean something. A
+    large table is sampled, and the sample's weights are scaled up to the whole. If `centres` are
     given, in those units, each row goes to the nearest, whatever the method. The method
     "sharpened" is k-means after stretching the columns that fall into two groups.
     """
-    rows = np.flatnonzero(weights)
+    rows, width, total = np.flatnonzero(weights), X.shape[1], weights.sum()
     method = method if centres is None else "nearest"
-    if method == "random_from_data":
-        chosen = weights[rows]
-        chances = None if (chosen == chosen[0]).all() else chosen / chosen.sum()
-        yield rows[random.choice(len(rows), k, False, chances)], np.eye(k)
-        return
     size = max(min(_MAX_ROWS, _MAX_CELLS // width), _ROWS_PER_COMPONENT * k)
-    if len(rows) > size:
-        rows = np.sort(np.random.default_rng(random.randint(2**31)).choice(rows, size, False))
-    weights = weights[rows] * (weights.sum() / weights[rows].sum())
+    if len(rows) <= size or (method == "random_from_data" and isinstance(X, np.ndarray)):
+        rows = rows[:]
+    else:
+        draw = np.random.default_rng(random.randint(2**31))
+        rows = rows[np.sort(draw.choice(len(rows), size, False))]
+    X, weights = (X, weights) if _is_all(X, rows) else (X[rows], weights[rows])
+    if method == "random_from_data":
+        chances = None if (weights == weights[0]).all() else weights / weights.sum()
+        yield X[random.choice(len(rows), k, False, chances)], np.eye(k)
+        return
+    own, weights = weights, weights * (total / weights.sum())
 
     if method != "random":
-        Z = np.ascontiguousarray(place(rows))
+        Z = np.ascontiguousarray(place(X, own))
         Z = Z / _spreads_within(Z, weights) if method == "sharpened" else Z
         points = Points(Z, weights, None) if Z.size * k < _SMALL else prepare(Z, weights)
         if method == "k-means++":
-            yield rows[plus_plus(points, k, random)], np.eye(k)
+            yield X[plus_plus(points, k, random)], np.eye(k)
             return
         if centres is None:
-            labels = lloyd(
-                points, Z[plus_plus(points, k, random)], 300, 1e-4, lambda _: None
-            ).labels
+            seeds = Z[plus_plus(points, k, random)]
+            labels: Any = lloyd(Rounds(points, seeds), seeds, 300, 1e-4, lambda _: None).labels
         else:
             labels = Assigner(points).assign(centres)
     for part in blocks(len(rows), _CELLS_PER_BLOCK // max(k, width) + 256):
         if method == "random":
             shares = random.uniform(size=(len(rows[part]), k)).T
-            yield rows[part], shares / shares.sum(axis=0) * weights[part]
+            yield X[part], shares / shares.sum(axis=0) * weights[part]
         else:  # a centre that no row is nearest starts from a little of them all
             is_empty = np.bincount(labels, minlength=k)[:, None] == 0
             shares = np.where(is_empty, 1 / len(rows), labels[part] == np.arange(k)[:, None])
-            yield rows[part], shares * weights[part]
+            yield X[part], shares * weights[part]
+
+
+def _is_all(X: Matrix, rows: Index) -> bool:
+    return isinstance(X, np.ndarray) and len(rows) == len(X)
 
 
 def _spreads_within(Z: Matrix, weights: Vector) -> Vector:

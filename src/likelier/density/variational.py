@@ -8,7 +8,7 @@ from scipy.special import digamma, gammaln
 
 from likelier.core.base import derived, fitting
 from likelier.core.checks import check_choice, check_number
-from likelier.core.threads import blocks
+from likelier.core.fold import fold
 from likelier.core.types import Array, Matrix, Table, Vector
 from likelier.density import scores
 from likelier.density.gaussian_base import BaseGaussianMixture
@@ -112,15 +112,13 @@ class _Steps(GaussianSteps):
 
     def sample_covariance(self) -> Array:
         """The sample covariance, in the shape's layout. A blank is as uncertain as its column."""
-        whole = Spreads(
-            np.zeros(1), self.means[None], np.zeros((1, len(self.means), len(self.means)))
-        )
+
+        def summarise(block: Matrix, weights: Vector) -> Spreads:
+            return gaussians.share(self.filled(block), weights[None], self.means[None], True)
+
         if self.shape.is_full:
-            for part in blocks(len(self.X), 2**18 // len(self.means) + 256):
-                weights = self.weights[None, part]
-                whole = whole.merge(
-                    gaussians.share(self.filled(part), weights, self.means[None], True)
-                )
+            width = len(self.means)
+            whole = fold(summarise, self.X, self.weights, cells=2**18 + 256 * width, size=width**2)
             covariances = whole.scatters / self.total
             diagonals(covariances)[:] = self.variances
         else:

@@ -47,17 +47,24 @@ def is_parquet(path: Path) -> bool:
     return path.suffix.lower() in _PARQUET or path.is_dir()
 
 
-def read_table(path: Path, reading: Reading) -> pa.Table:
-    """A whole table, unless its size or its first batch shows that it would not fit in memory."""
+def read_table(path: Path, reading: Reading, most_cells: int | None = None) -> pa.Table:
+    """A whole table, unless its size or its first batch shows that it would not fit in memory.
+
+    With `most_cells`, each row is kept with the chance that leaves about so many.
+    """
     batches: list[pa.Table] = []
-    n_cells = 0
+    n_cells, share, random = 0, 1.0, np.random.default_rng(0)
     for table in read_batches(path, reading):
+        if not batches:
+            expected = _expected_cells(path, table)
+            share = min((most_cells or expected) / expected, 1.0)
+        table = table if share == 1 else table.filter(random.random(table.num_rows) < share)
         n_cells += table.num_rows * table.num_columns
-        expected = n_cells if batches else _expected_cells(path, table)
+        expected = n_cells if batches else share * expected
         check_memory(
             _BYTES_PER_CELL * expected,
             f"{path}, with about {expected:,.0f} cells,",
-            "Use a sample of its rows, or a larger machine.",
+            "Use a sample of its rows, or stream it as a folder of Parquet files with --model.",
         )
         batches.append(table)
     return pa.concat_tables(batches).replace_schema_metadata(batches[-1].schema.metadata)

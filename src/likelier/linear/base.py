@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.base import Classifier, Estimator, Regressor
 from likelier.core.checks import check_choice
+from likelier.core.devices import OnDevice, to_host
 from likelier.core.exceptions import CollinearityWarning, warn
 from likelier.core.inputs import as_dense, check_features, read_features
 from likelier.core.schema import Coding, Schema
@@ -46,6 +47,7 @@ class LinearModel(Estimator):
     _ratio: str | None = None
     #: Whether `alpha` weighs the penalty against the mean loss, and not the sum.
     _averages_loss = False
+    _OF_THE_FIT = ("summary", "predict_dist")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -116,7 +118,9 @@ class LinearModel(Estimator):
         """The scores of validated rows. A blank among them shows in its score."""
         weights = as_dense(self.coef_).T
         with np.errstate(all="ignore"):
-            if sparse.issparse(X) or X.size <= _CELLS_PER_TASK:
+            if isinstance(X, OnDevice):
+                scores = (weights.T @ X.T).T
+            elif sparse.issparse(X) or X.size <= _CELLS_PER_TASK:
                 scores = X @ weights
             else:
                 with using(self.n_jobs):
@@ -234,7 +238,7 @@ class Predictive(LinearRegressor):
         return mean[..., None] + scale[..., None] * self._known().reach(level) * np.array([-1, 1])
 
     def _centre_and_scale(self, X: Table) -> tuple[Array, Array]:
-        known, X = self._known(), self._new_features(X)
+        known, X = self._known(), self._new_features(to_host(X))
         mean = self._scores(X)
         return mean, np.sqrt(known.variance(X).T + known.noise).reshape(mean.shape)
 

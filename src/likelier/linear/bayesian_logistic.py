@@ -9,7 +9,7 @@ from likelier.core.base import fitting
 from likelier.core.checks import check_choice, check_integer, check_memory, check_number
 from likelier.core.targets import read_weights
 from likelier.core.threads import blocks, parallel_map, using
-from likelier.core.types import Array, Data, Matrix, Table, Vector
+from likelier.core.types import Array, Data, Matrix, Table
 from likelier.linear import averaging
 from likelier.linear.inference import normal_prior
 from likelier.linear.likelihood import inverse_root
@@ -155,10 +155,10 @@ def _variational(objective: Objective, found: Minimum, tol: float, max_iter: int
     design, precision = objective.design, found.point.matrix
     for iteration in range(1, max_iter + 1):
         root = inverse_root(precision, 1)
-        variances: Vector = (design.all_scores(root.T) ** 2).sum(axis=0)
-        expected = replace(
-            objective, y=np.column_stack([objective.y, variances]), loss=_ExpectedLogistic()
+        y = design.by_row(
+            lambda scores, y: np.column_stack([y, (scores**2).sum(axis=0)]), root.T, objective.y
         )
+        expected = replace(objective, y=y, loss=_ExpectedLogistic())
         found = minimise(expected, found.theta, tol, max_iter, use_hessian=True)
         found = found._replace(point=expected.at(found.theta, True), iterations=iteration)
         change = found.point.matrix - precision

@@ -55,6 +55,8 @@ class BayesianRidge(Predictive):
         The columns' means, and ones.
     """
 
+    _streams = True
+
     def __init__(
         self,
         *,

@@ -27,7 +27,7 @@ class FirthObjective(Objective):
         def summarise(block: Data, weights: Vector) -> tuple[Matrix]:
             p = special.expit(design.scores(block, theta))
             spread = [
-                ((design.dense(block[part]) @ root) ** 2).sum(axis=1)
+                np.square(design.dense(block[part]) @ root).sum(axis=1)
                 for part in design.pieces(block, len(root))
             ]
             leverage = weights * p * (1 - p) * np.concatenate(spread)

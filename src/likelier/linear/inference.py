@@ -38,13 +38,13 @@ def sandwich(
 ) -> tuple[Matrix, str, int | None]:
     """A root of the robust covariance, its name, and the number of clusters.
 
-    `slopes` holds the loss's derivative for each output and row, and `root @ root.T` is the inverse
+    `slopes` holds the loss's derivative for each row and output, and `root @ root.T` is the inverse
     Hessian. Both forms have the usual small-sample factor, n / (n - rank) without clusters.
     """
     n, size = counts.sum(), len(root)
 
     def gradients(block: Data, scale: Vector, slopes: Matrix) -> Matrix:
-        rows = design.dense(block, scale)
+        rows = np.asarray(design.dense(block, scale))
         return (slopes[:, :, None] * rows[:, None, :]).reshape(len(rows), size)
 
     def of_rows(block: Data, weights: Vector, slopes: Matrix, counts: Vector) -> tuple:
@@ -55,7 +55,7 @@ def sandwich(
         return (sum(part.T @ part for part in parts),)
 
     if clusters is None:
-        (meat,) = design.sum(of_rows, slopes.T, counts, size=size**2)
+        (meat,) = design.sum(of_rows, slopes, counts, size=size**2)
         factor, name, n_clusters = n / max(n - rank, 1), "robust standard errors (HC1)", None
     else:
         totals = np.zeros((clusters.max() + 1, size))
@@ -63,7 +63,7 @@ def sandwich(
             present, members = np.unique(clusters[part], return_inverse=True)
             grouping = sparse.csr_array((design.weights[part], (members, np.arange(len(members)))))
             totals[present] += grouping @ gradients(
-                design.X[part], np.ones(len(members)), slopes.T[part]
+                design.X[part], np.ones(len(members)), slopes[part]
             )
         n_clusters = len(np.unique(clusters[counts > 0]))
         if n_clusters < 2:

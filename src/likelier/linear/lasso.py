@@ -11,8 +11,8 @@ from likelier.core.targets import read_numbers
 from likelier.core.types import Array, Table
 from likelier.linear.base import NO_THEORY_FOR_L1, LinearRegressor
 from likelier.linear.path import least_zeroing_l1, walk
-from likelier.recipe.losses import Squared
-from likelier.recipe.objective import Minimum, Objective
+from likelier.linear.squares import each_target
+from likelier.recipe.objective import Minimum
 from likelier.recipe.penalties import Penalty
 from likelier.recipe.proximal import minimise_sparse
 
@@ -49,6 +49,7 @@ class ElasticNet(LinearRegressor):
         A number, or one for each target.
     """
 
+    _streams = True
     dual_gap_: Any
     n_iter_: Any
     _averages_loss = True
@@ -99,9 +100,7 @@ class ElasticNet(LinearRegressor):
             total = design.weights.sum()
             strengths = total * self.alpha * self.l1_ratio, total * self.alpha * (1 - self.l1_ratio)
             penalty = Penalty.on_weights(X.shape[1], design.intercept, *strengths, self.positive)
-            objectives = [
-                Objective(design, np.ascontiguousarray(y), Squared(), penalty) for y in Y.T
-            ]
+            objectives = each_target(design, Y, penalty)
             found = [
                 minimise_sparse(each, self._start(each, slice(k, k + 1)), self.tol, self.max_iter)
                 for k, each in enumerate(objectives)

@@ -24,6 +24,7 @@ _MAX_CONDITION = 1e3  # of the columns, beyond which the fit is made in orthonor
 class LikelihoodModel(LinearModel):
     """A linear model whose loss is a negative log-likelihood."""
 
+    _streams = True
     tol: float
     max_iter: int
     std_errors: str
@@ -91,7 +92,10 @@ class LikelihoodModel(LinearModel):
 
         (method, prior), rank = self._method(), basis.shape[1] * len(problems)
         if is_robust or clusters is not None:
-            slopes = objective.loss(working.design.all_scores(found.theta), objective.y).slope
+            loss = objective.loss
+            slopes = working.design.by_row(
+                lambda *both: loss(*both).slope.T, found.theta, objective.y
+            )
             root, name, _ = sandwich(working.design, slopes, root, counts, clusters, rank)
             method += f", with {name}"
         fit = measures(saturated - point.value, rank, counts.sum())

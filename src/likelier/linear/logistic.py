@@ -58,8 +58,8 @@ class LogisticModel(LinearClassifier, LikelihoodModel):
 
     def _set_coefficients(self, design: Design, theta: Matrix) -> None:
         if len(theta) > 1 and design.intercept:  # only the intercepts' differences matter
-            common = design.all_scores(theta.mean(axis=0, keepdims=True))[0]
-            theta[:, 0] -= np.average(common, weights=design.weights)
+            common = design.by_row(np.ravel, theta.mean(axis=0, keepdims=True))
+            theta[:, 0] -= design.weights @ common / design.weights.sum()
         self.coef_, self.intercept_ = design.coefficients(theta)
         self.n_iter_ = np.array([self.n_iter_], np.int32)
 
@@ -126,6 +126,8 @@ class LogisticRegression(LogisticModel):
     >>> LogisticRegression(C=float("inf")).fit(X, y).summary()["odds_ratio"].round(4).to_dict()
     {'intercept': 0.3333, 'x0': 9.0}
     """
+
+    _runs_on_devices = True
 
     def __init__(
         self,

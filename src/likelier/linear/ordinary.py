@@ -58,6 +58,8 @@ class LinearRegression(SquaredLossModel):
     x0              1.2      0.283
     """
 
+    _runs_on_devices = True
+
     def __init__(
         self,
         *,
@@ -86,7 +88,8 @@ class LinearRegression(SquaredLossModel):
             self._set_coefficients(design, theta, is_flat)
             self._report_collinearity(design)
             if self.std_errors == "robust" or groups is not None:
-                self._make_robust(design, design.all_scores(theta) - Y.T, groups)
+                errors = design.by_row(lambda scores, Y: scores.T - Y, theta, Y)
+                self._make_robust(design, errors, groups)
         return self
 
     @updating
@@ -136,8 +139,8 @@ class LinearRegression(SquaredLossModel):
     def _make_robust(self, design: Design, errors: Matrix, clusters: Index | None) -> None:
         known, counts = self._known(), repeats(design.weights)
         found = [
-            sandwich(design, error[None], known.roots[0], counts, clusters, known.roots.shape[2])
-            for error in errors
+            sandwich(design, error[:, None], known.roots[0], counts, clusters, known.roots.shape[2])
+            for error in errors.T
         ]
         _, name, n_clusters = found[0]
         self.uncertainty_ = replace(

@@ -9,6 +9,8 @@ from sklearn.metrics import d2_tweedie_score
 
 from likelier.core.base import fitting
 from likelier.core.checks import check_choice, check_integer, check_number
+from likelier.core.inputs import collected
+from likelier.core.partitioned import per_row
 from likelier.core.progress import progress
 from likelier.core.targets import read_numbers, read_weights
 from likelier.core.types import Matrix, Table, Vector
@@ -106,7 +108,8 @@ class PoissonRegressor(LinearRegressor, LikelihoodModel):
             progress("PoissonRegressor", 1, bool(self.verbose)) as advance,
         ):
             weights, y = read_weights(sample_weight, X.shape[0]), self._read_counts(y, X.shape[0])
-            exposure, counts = _read_exposure(exposure, len(y)), repeats(weights)
+            exposure = 1.0 if exposure is None else _read_exposure(exposure, len(y))
+            counts = repeats(weights)
             if not weights @ y:
                 raise ValueError("Every count is zero, so the rate has no finite logarithm.")
             groups = read_clusters(self.std_errors, clusters, len(y))
@@ -133,7 +136,8 @@ class PoissonRegressor(LinearRegressor, LikelihoodModel):
 
     def score(self, X: Table, y: Any, sample_weight: Any = None) -> float:
         """The share of the deviance that is explained."""
-        return float(d2_tweedie_score(y, self.predict(X), sample_weight=sample_weight, power=1))
+        y, mean, weights = map(collected, (y, self.predict(X), sample_weight))
+        return float(d2_tweedie_score(y, mean, sample_weight=weights, power=1))
 
     def predict_dist(self, X: Table) -> Any:
         """The distribution of a new count, as a frozen negative binomial.
@@ -158,7 +162,7 @@ class PoissonRegressor(LinearRegressor, LikelihoodModel):
         if self.uncertainty_ is None:
             return
         design, dof = objective.design, max(n - objective.design.n_terms, 1)
-        mean = np.maximum(np.exp(design.all_scores(theta)[0]), np.finfo(float).tiny)
+        mean = np.maximum(np.exp(design.by_row(np.ravel, theta)), np.finfo(float).tiny)
         pearson = float(design.weights @ ((objective.y - mean) ** 2 / mean))
         notes, dispersion = self.uncertainty_.notes, 1.0
         if special.chdtrc(dof, pearson) < 0.01:
@@ -169,12 +173,13 @@ class PoissonRegressor(LinearRegressor, LikelihoodModel):
     def _read_counts(self, y: Any, n_rows: int) -> Vector:
         y = read_numbers(type(self).__name__, y, n_rows)
         if y.min() < 0:
-            raise ValueError(f"Counts cannot be negative, and y has {y.min()} in row {y.argmin()}.")
+            row = np.flatnonzero(y < 0)[0]
+            raise ValueError(f"Counts cannot be negative, and y has {y[row]} in row {row}.")
         return y
 
 
 def _read_exposure(exposure: Any, n_rows: int) -> Vector:
-    values = np.ones(n_rows) if exposure is None else np.asarray(exposure, np.float64)
+    values = per_row(np.asarray, exposure, np.float64)
     if values.shape != (n_rows,) or not (np.isfinite(values) & (values > 0)).all():
         raise ValueError(
             f"exposure must be a positive, finite number for each of the {n_rows} rows."

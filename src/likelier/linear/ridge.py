@@ -10,6 +10,7 @@ from sklearn.model_selection import GridSearchCV
 from likelier.core.base import fitting, updating
 from likelier.core.checks import check_choice, check_integer, check_number
 from likelier.core.inputs import check_features
+from likelier.core.partitioned import NeedsAllRows
 from likelier.core.types import Data, Matrix, Table, Vector
 from likelier.linear.spectrum import Spectrum
 from likelier.linear.squares import SquaredLossModel, count_observations, needs_iteration
@@ -61,6 +62,8 @@ class Ridge(SquaredLossModel):
     >>> Ridge(alpha=2.0).fit([[-1], [1]], [-1, 1]).coef_
     array([0.5])
     """
+
+    _runs_on_devices = True
 
     def __init__(
         self,
@@ -199,6 +202,8 @@ class RidgeCV(SquaredLossModel):
         )
         with self._training(X) as X:
             design, (Y, _) = self._design(X, sample_weight), self._read_targets(y, X.shape[0])
+            if not design.is_whole and (self.cv or self.scoring or self.store_cv_results):
+                raise NeedsAllRows("Leave cv, scoring and store_cv_results alone.")
             if self.cv is None:
                 theta = self._leave_one_out(design, Y, alphas, sample_weight is not None)
             else:

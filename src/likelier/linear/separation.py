@@ -6,6 +6,7 @@ then stay large when their gain is already negligible, and that direction's info
 
 import numpy as np
 
+from likelier.core.devices import OnDevice
 from likelier.core.inputs import as_dense
 from likelier.core.types import Array, Matrix, Vector
 from likelier.linear.uncertainty import Uncertainty
@@ -33,7 +34,8 @@ def lone_separators(design: Design, classes: list[Vector]) -> Vector:
     """The terms in which one of the classes, each a mask, lies wholly to one side of the rest."""
 
     def extent(rows: Vector) -> tuple[Vector, Vector]:
-        X = design.X[rows & (design.weights > 0)]
+        chosen = rows & (design.weights > 0)
+        X = np.asarray(design.X)[chosen] if isinstance(design.X, OnDevice) else design.X[chosen]
         return as_dense(X.min(axis=0)).ravel(), as_dense(X.max(axis=0)).ravel()
 
     is_lone = np.zeros(design.n_terms, bool)

@@ -5,6 +5,8 @@ from typing import Any, Self
 import numpy as np
 
 from likelier.core.exceptions import CollinearityWarning, warn
+from likelier.core.fold import Sums, fold
+from likelier.core.partitioned import per_row
 from likelier.core.targets import read_numbers, read_weights
 from likelier.core.types import Matrix, Table, Vector
 from likelier.linear.base import NOT_IDENTIFIABLE, Predictive
@@ -26,16 +28,21 @@ _DEFAULT_MAX_ITER = 1000
 
 def is_wide(design: Design) -> bool:
     """Whether a matrix of columns by columns would be larger than the data."""
-    return design.X.shape[1] > max(design.n_rows, _ALWAYS_NARROW)
+    return design.is_whole and design.X.shape[1] > max(design.n_rows, _ALWAYS_NARROW)
 
 
 def needs_iteration(design: Design) -> bool:
     return design.is_sparse and (is_wide(design) or design.n_terms > _MAX_SPARSE_FACTOR)
 
 
+def each_target(design: Design, Y: Matrix, penalty: Penalty) -> list[Objective]:
+    return [Objective(design, per_row(np.ascontiguousarray, y), Squared(), penalty) for y in Y.T]
+
+
 class SquaredLossModel(Predictive):
     """Least squares with an L2 penalty that may be zero, by the method that suits the data."""
 
+    _streams = True
     statistics_: Triangle | None
     counts_: Vector
 
@@ -65,9 +72,7 @@ class SquaredLossModel(Predictive):
             penalty = Penalty.on_weights(
                 design.X.shape[1], design.intercept, l2=ridge, positive=positive
             )
-            objectives = [
-                Objective(design, np.ascontiguousarray(y), Squared(), penalty) for y in Y.T
-            ]
+            objectives = each_target(design, Y, penalty)
             limit = _DEFAULT_MAX_ITER if max_iter is None else max_iter
             found = [find_optimum(each, each.start(), tol, limit) for each in objectives]
             self._warn_unless(all(each.converged for each in found))
@@ -178,14 +183,12 @@ class SquaredLossModel(Predictive):
 
 def count_observations(weights: Vector) -> Vector:
     """Sums that add over batches: rows that count, weight, fractional weights, and log weight."""
+    return fold(_count_block, weights, cells=2**22)[0]
+
+
+def _count_block(weights: Vector) -> Sums:
     if weights.min() == weights.max() == 1:
-        return np.array([len(weights), len(weights), 0.0, 0.0])
+        return Sums((np.array([len(weights), len(weights), 0.0, 0.0]),))
     positive = weights[weights > 0]
-    return np.array(
-        [
-            len(positive),
-            positive.sum(),
-            (positive != np.rint(positive)).sum(),
-            np.log(positive).sum(),
-        ]
-    )
+    fractional, logs = (positive != np.rint(positive)).sum(), np.log(positive).sum()
+    return Sums((np.array([len(positive), positive.sum(), fractional, logs]),))

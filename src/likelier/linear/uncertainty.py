@@ -104,7 +104,7 @@ class Uncertainty:
 
     def _about_origin(self, X: Data) -> Matrix:
         if self.space is None:
-            return as_dense(X) - self.origin
+            return np.asarray(as_dense(X)) - self.origin
         if sparse.issparse(X):
             return self.space.project(X) - self.space.project(self.origin[None])
         return self.space.project(X - self.origin)

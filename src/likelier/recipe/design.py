@@ -6,11 +6,13 @@ from functools import cached_property, reduce
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
+from likelier.core.devices import OnDevice
 from likelier.core.fold import Sums, fold
 from likelier.core.inputs import as_dense
 from likelier.core.origin import centred, spaced_rows, typical_row
+from likelier.core.partitioned import Partitioned, per_row
 from likelier.core.threads import blocks, parallel_map, thread_count
 from likelier.core.types import Data, Index, Matrix, Vector
 from likelier.recipe import rows
@@ -66,6 +68,11 @@ class Design:
         return self.intercept + self.X.shape[1] if self.basis is None else self.basis.shape[1]
 
     @property
+    def is_whole(self) -> bool:
+        """Whether the rows are all here, so that a solver may work on them and not on columns."""
+        return not isinstance(self.X, Partitioned | OnDevice)
+
+    @property
     def is_thin(self) -> bool:
         """Whether so few cells are stored that sparse arithmetic beats dense blocks."""
         return self.is_sparse and self.X.nnz < _THIN_DENSITY * self.n_rows * self.X.shape[1]
@@ -92,6 +99,8 @@ class Design:
     def of_columns(self, index: Index) -> Self:
         if self.is_sparse:
             X = self.by_column[:, index].tocsr()
+        elif not self.is_whole:
+            X = per_row(lambda part: part.take(index, 1), self.X)
         else:
             X = np.empty((self.n_rows, len(index)))
             parts = blocks(self.n_rows, _STAGE_CELLS // max(len(index), 1))
@@ -165,6 +174,12 @@ class Design:
             scores += (theta[:, 0] - slopes @ self.rest)[:, None]
         return scores
 
+    def by_row(self, use: Callable[..., Any], theta: Matrix, *aligned: Any) -> Any:
+        """`use(scores, *aligned)`, which gives something for each row from that row alone."""
+        if isinstance(self.X, Partitioned):
+            return per_row(lambda X, *rest: use(self.scores(X, theta), *rest), self.X, *aligned)
+        return use(self.all_scores(theta), *aligned)
+
     def all_scores(self, theta: Matrix) -> Matrix:
         return np.hstack(self.sum(lambda block, _: ([self.scores(block, theta)],))[0])
 
@@ -186,18 +201,21 @@ class Design:
         staged = self._stage(block, scale, beside)
         if self.basis is None:
             return staged
+        if isinstance(staged, OnDevice):
+            return staged @ linalg.block_diag(self.basis, np.eye(beside.shape[1]))
         return np.hstack([staged[:, : len(self.basis)] @ self.basis, staged[:, len(self.basis) :]])
 
     def pieces(self, block: Data, n_columns: int) -> list[slice]:
         """Runs of a block's rows that stay in cache when they are `n_columns` wide."""
-        return blocks(block.shape[0], max(_STAGE_CELLS // n_columns, min(n_columns, 1024)))
+        n_rows = max(_STAGE_CELLS // n_columns, min(n_columns, 1024))
+        return blocks(block.shape[0], n_rows * getattr(block, "block_factor", 1))
 
     def gram(self, block: Data, weights: Vector, beside: Matrix = _NO_COLUMNS) -> Matrix:
         """`B.T @ diag(weights) @ B` for B = [A, beside]."""
         if self.is_thin and self.basis is None:
             return self._sparse_gram(block, weights, beside)
         size, roots = self.n_terms + beside.shape[1], np.sqrt(weights)
-        if size <= rows.MAX_COMPILED_GRAM and not self.is_sparse and self.basis is None:
+        if size <= rows.MAX_COMPILED_GRAM and isinstance(block, np.ndarray) and self.basis is None:
             return rows.gram(block, self.rest, self.intercept, roots, beside)
         total = np.zeros((size, size))
         for piece in self.pieces(block, size):
@@ -243,9 +261,8 @@ class Design:
 @np.errstate(invalid="ignore")
 def _sampled_origin(X: Matrix, weights: Vector) -> tuple[Vector, bool]:
     """The mean of a few rows that count, and whether it is far from zero for their spread."""
-    sample = (
-        spaced_rows(X) if spaced_rows(weights).all() else X[spaced_rows(np.flatnonzero(weights))]
-    )
+    is_even = spaced_rows(weights).all()
+    sample = spaced_rows(X) if is_even else np.asarray(X[spaced_rows(np.flatnonzero(weights))])
     deviations = sample - sample[0]  # so that a constant column becomes exactly zero
     origin = sample[0] + deviations.sum(axis=0) / len(sample)
     spread = np.abs(deviations).max(axis=0)

@@ -174,7 +174,7 @@ class _Upper(NamedTuple):
 
     @classmethod
     def of(cls, rows: Matrix) -> Self:
-        return cls(np.asarray(np.linalg.qr(rows, mode="r")))
+        return cls(np.asarray(np.linalg.qr(np.asarray(rows), mode="r")))
 
     def merge(self, other: Self) -> Self:
         return self.of(np.vstack([self.R, other.R]))

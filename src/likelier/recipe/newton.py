@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import lapack
 
+from likelier.core.partitioned import SAMPLE_CELLS, Partitioned
 from likelier.core.threads import checkpoint
 from likelier.core.types import Matrix, Vector
 from likelier.recipe.objective import Minimum, Objective, Point
@@ -182,7 +183,9 @@ def _from_a_sample(objective: Objective, theta: Matrix) -> tuple[Matrix, Solve |
         _MIN_SAMPLE // objective.loss.n_outputs,
         design.n_rows // 24,
     )
-    if 5 * size > design.n_rows or design.basis is not None:
+    if isinstance(design.X, Partitioned):  # the sample has to be fetched
+        size = min(size, SAMPLE_CELLS // design.n_terms)
+    if 5 * size > design.n_rows or size < 10 * design.n_terms or design.basis is not None:
         return theta, None
     rows = np.sort(np.random.default_rng(0).integers(design.n_rows, size=size))
     sample = objective.on_rows(rows)

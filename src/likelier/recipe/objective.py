@@ -137,7 +137,7 @@ class Objective:
         j, k = np.triu_indices(n_terms)
         sums = np.zeros((n_pairs, len(j)))
         for piece in self.design.pieces(block, n_pairs):
-            columns = self.design.dense(block[piece], np.sqrt(weights[piece])).T.copy()
+            columns = np.asarray(self.design.dense(block[piece], np.sqrt(weights[piece]))).T.copy()
             sums += _pair_products(curvature[:, piece], 1) @ _pair_products(columns, 0).T
         grams = np.empty((n_pairs, n_terms, n_terms))
         grams[:, j, k] = grams[:, k, j] = sums

@@ -38,9 +38,8 @@ def find_optimum(objective: Objective, theta: Matrix, tol: float, max_iter: int)
         return _without_hessian(found, theta)
 
     # Without a penalty, the span of the rows would choose among equal fits by the columns' units.
-    is_wide = (
-        design.n_rows + 1 < min(design.n_terms, _MAX_REDUCED_ROWS) and objective.penalty.l2[-1] > 0
-    )
+    is_wide = design.is_whole and design.n_rows + 1 < min(design.n_terms, _MAX_REDUCED_ROWS)
+    is_wide &= objective.penalty.l2[-1] > 0
     if is_wide and not design.is_sparse and 2 * design.n_rows <= design.n_terms:
         return _reduced_optimum(objective, tol, max_iter)
 

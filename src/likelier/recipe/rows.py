@@ -5,6 +5,7 @@ Each works on B = scale * [1, X - origin, beside], where the column of ones is t
 
 import numpy as np
 
+from likelier.core.devices import OnDevice
 from likelier.core.jit import jit, read_only
 from likelier.core.lanes import aligned, as_written, load, padded, store, width
 from likelier.core.types import Matrix, Vector
@@ -16,6 +17,8 @@ _STAGED_ROWS = 48
 
 def stage(X: Matrix, origin: Vector, lead: int, scale: Vector, beside: Matrix) -> Matrix:
     """B itself."""
+    if isinstance(X, OnDevice):
+        return (X - origin).between(np.ones((len(X), int(lead))), beside) * scale[:, None]
     out = np.empty((len(X), lead + X.shape[1] + beside.shape[1]))
     _stage(_rows(X, origin, lead, scale, beside), 0, len(X), out.ravel(), out.shape[1])
     return out
@@ -34,6 +37,9 @@ def gram(X: Matrix, origin: Vector, lead: int, scale: Vector, beside: Matrix) ->
 
 def scatter(X: Matrix, origin: Vector, weights: Vector) -> Vector:
     """`weights @ (X - origin) ** 2`."""
+    if isinstance(X, OnDevice):
+        deviations = X - origin
+        return weights @ (deviations * deviations)
     out = np.zeros(len(origin))
     _scatter(read_only(X), origin, weights, out)
     return out

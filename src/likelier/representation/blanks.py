@@ -14,8 +14,10 @@ from scipy import linalg
 
 from likelier.core.checks import check_memory
 from likelier.core.fold import Sums, fold
+from likelier.core.partitioned import per_row
 from likelier.core.types import Array, Matrix, Vector
 from likelier.families import incomplete_rows
+from likelier.families.column_moments import moments_with_blanks
 from likelier.representation.axes import Axes, Choice, axes_of_root, completed, principal_axes
 from likelier.representation.probabilistic import LOG_2PI, Gaussian
 from likelier.representation.rows import Rows
@@ -40,14 +42,11 @@ def estimate(
 
     A `Choice` is made from the full covariance.
     """
-    is_seen, width = ~np.isnan(X), X.shape[1]
-    origin = X[is_seen.argmax(axis=0), np.arange(width)]
-    X, weights = X - origin, weights / weights.sum()
-    filled = np.where(is_seen, X, 0.0)
-    mean = weights @ filled / (weights @ is_seen)
-    count = wanted if isinstance(wanted, int) else width
-    start = principal_axes(Rows(np.where(is_seen, X, mean), weights), count)
-    model, before = _gaussian(mean, start), -math.inf
+    width, weights = X.shape[1], weights / weights.sum()
+    origin = moments_with_blanks(X, weights).mean
+    X, count = X - origin, wanted if isinstance(wanted, int) else width
+    start = principal_axes(Rows(per_row(np.nan_to_num, X), weights), count)
+    model, before = _gaussian(np.zeros(width), start), -math.inf
     improve = _covariance_step if _is_broad(model) else _latent_step
     n_iter, converged = 0, not model.variances.any() and not model.noise
     while n_iter < max_iter and not converged:

@@ -11,8 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.base import Density, derived, fitting, updating
 from likelier.core.checks import check_choice, check_integer, check_memory, check_number
+from likelier.core.devices import OnDevice
 from likelier.core.exceptions import warn
 from likelier.core.inputs import check_features, check_finite, read_columns, read_features
+from likelier.core.partitioned import per_row
 from likelier.core.targets import read_weights
 from likelier.core.threads import using
 from likelier.core.types import Data, Matrix, Table, Vector
@@ -80,6 +82,10 @@ class PCA(Representation):
     (array([[0.6, 0.8]]), array([25.]))
     """
 
+    _streams = True
+    _runs_on_devices = True
+    _OF_THE_FIT = ("get_covariance", "get_precision")
+
     def __init__(
         self,
         n_components: Any = None,
@@ -126,7 +132,7 @@ class PCA(Representation):
                 axes = principal_axes(rows, wanted)
                 self._adopt(axes, *rows.mean)
             except NotFiniteError:
-                self._fit_blanks(X, np.asarray(rows.weights), wanted)
+                self._fit_blanks(X, rows.weights, wanted)
         return self
 
     @updating
@@ -218,7 +224,7 @@ class PCA(Representation):
         if self.schema_ is None:
             return X
         check_finite(X, "PCA", getattr(self, "feature_names_in_", None), allow_blanks=True)
-        return self.schema_.code(X, self._coding)
+        return per_row(self.schema_.code, X, self._coding)
 
     def _holed_rows(self, X: Data, results: Matrix) -> Vector:
         """The rows with blanks, among those whose results are not finite."""
@@ -232,9 +238,12 @@ class PCA(Representation):
         return suspects[np.isnan(X[suspects]).any(axis=1)]
 
     def _fit_blanks(self, X: Data, weights: Vector, wanted: int | Choice) -> None:
-        if not len(self._holed_rows(X, np.full(X.shape[0], np.nan))):
+        names = getattr(self, "feature_names_in_", None)
+        check_finite(X, "PCA", names, allow_blanks=not sparse.issparse(X))
+        X = np.asarray(X) if isinstance(X, OnDevice) else X
+        if sparse.issparse(X) or not np.isnan(X).any():
             raise too_large() from None
-        X, weights = np.asarray(X[weights > 0], float), weights[weights > 0]
+        X, weights = per_row(np.asarray, X[weights > 0], float), weights[weights > 0]
         if (is_empty := np.isnan(X).all(axis=0)).any():
             names = getattr(self, "feature_names_in_", range(self.n_features_in_))
             names = names if self.schema_ is None else self.schema_.outputs(names, self._coding)

@@ -9,6 +9,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from likelier.core.base import Density, Estimator
 from likelier.core.inputs import as_data, as_table, dense_only
+from likelier.core.partitioned import Partitioned, per_row
+from likelier.core.sampling import representative
 from likelier.core.schema import Column, as_frame, level_name
 from likelier.core.targets import read_weights
 from likelier.core.threads import using
@@ -46,17 +48,25 @@ class Learner(Estimator):
         return frame
 
     def _fit_table(self, X: Table, sample_weight: Any) -> Coded:
+        if isinstance(X, Partitioned):
+            return self._table_in_parts(X, read_weights(sample_weight, len(X)))
         frame = self._frame(X, reset=True)
         return read_table(frame, read_weights(sample_weight, len(frame)), self.bins)
+
+    def _table_in_parts(self, X: Partitioned, weights: Vector) -> Coded:
+        """A sample decides the bins. The other rows of it only bring their levels."""
+        X, weights = X[weights > 0], weights[weights > 0]
+        first, rows = representative(X)
+        own = np.append(weights[rows], np.full(len(first) - len(rows), 1e-12))
+        table = read_table(self._frame(first, reset=True), own, self.bins)
+        codes = per_row(lambda part: _coded(self._frame(part, False), table.states, True), X)
+        return table._replace(codes=codes.T, weights=weights)
 
     def _codes(self, X: Table) -> tuple[Any, Matrix]:
         """The frame, and its codes by row, with `NO_STATE` for a level that is new."""
         check_is_fitted(self)
-        frame, network = self._frame(X, reset=False), self.network_
-        codes = np.full((len(network.variables), len(frame)), UNKNOWN, np.int16)
-        for line, series, states in zip(codes, frame.iter_columns(), network._states, strict=False):
-            line[:] = read_codes(series, states, is_strict=False)
-        return frame, codes.T
+        frame = self._frame(X, reset=False)
+        return frame, _coded(frame, self.network_._states, False)
 
     def _columns(self) -> list[Column]:
         """What the states say of the columns that they came from."""
@@ -75,6 +85,13 @@ class Learner(Estimator):
         seed = 0 if self.random_state is None else self.random_state
         is_seed = isinstance(seed, int | np.integer)
         return np.random.default_rng(seed if is_seed else check_random_state(seed).randint(2**31))
+
+
+def _coded(frame: Any, states: Any, is_strict: bool) -> Matrix:
+    codes = np.full((len(states), len(frame)), UNKNOWN, np.int16)
+    for line, series, own in zip(codes, frame.iter_columns(), states, strict=False):
+        line[:] = read_codes(series, own, is_strict)
+    return codes.T
 
 
 class NetworkDensity(Learner, Density):

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from likelier.core.base import fitting, updating
 from likelier.core.checks import check_choice, check_integer, check_number
 from likelier.core.exceptions import warn
+from likelier.core.partitioned import NeedsAllRows, Partitioned
 from likelier.core.summary import Summary
 from likelier.core.targets import read_weights
 from likelier.core.threads import using
@@ -96,6 +97,8 @@ class BayesianNetworkLearner(NetworkDensity):
     0.75
     """
 
+    _streams = True
+
     def __init__(
         self,
         structure: Any = "tabu",
@@ -142,6 +145,8 @@ class BayesianNetworkLearner(NetworkDensity):
 
     def _fit(self, X: Table, sample_weight: Any) -> Self:
         self._check_parameters()
+        if isinstance(X, Partitioned) and (isinstance(self.structure, str) or self.hidden):
+            raise NeedsAllRows("Learn the structure from a sample, and give its edges here.")
         table = self._with_hidden(self._fit_table(X, sample_weight))
         learning, tables, fitted = self._learn(table, self._random())
         self.criterion_, self.centres_ = tables.score(fitted, learning.criterion), table.centres
@@ -154,6 +159,8 @@ class BayesianNetworkLearner(NetworkDensity):
         if not hasattr(self, "network_"):
             return self._fit(X, sample_weight)
         self._check_parameters()
+        if isinstance(X, Partitioned):
+            raise NeedsAllRows("Give partial_fit one partition at a time, or use fit.")
         frame, codes = self._codes(X)
         weights = read_weights(sample_weight, len(codes))
         for row, v in np.argwhere((codes == NO_STATE) & (weights > 0)[:, None])[:1].tolist():

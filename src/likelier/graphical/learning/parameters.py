@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import gammaln, xlogy
@@ -129,20 +129,35 @@ class Tables:
         return float(score + hidden - price * (n_cells - n_cells / sizes).sum())
 
 
+class _Distinct(NamedTuple):
+    """Different rows, and the weight of each."""
+
+    rows: Matrix
+    weights: Vector
+
+    @classmethod
+    def of(cls, rows: Matrix, weights: Vector) -> Self:
+        rows = np.ascontiguousarray(rows)
+        keys = rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel()
+        _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+        return cls(rows[firsts], np.bincount(places, weights))
+
+    def merge(self, other: Self) -> Self:
+        return self.of(*map(np.concatenate, zip(self, other, strict=True)))
+
+
 class Evidence:
     """Rows for one graph. The complete ones are counted once, and equal incomplete ones merged."""
 
     def __init__(self, graph: Graph, codes: Matrix, weights: Vector) -> None:
         self.seen = self._whole = count_tables(graph, codes, weights)
         self.total, self.batch = weights.sum(), None
-        is_partial = codes.min(axis=0) == UNKNOWN
+        is_partial = codes.T.min(axis=1) == UNKNOWN
         if is_partial.any():
-            self._whole = count_tables(graph, codes[:, ~is_partial], weights[~is_partial])
-            rows = np.ascontiguousarray(codes[:, is_partial].T)
-            keys = rows.view(f"V{rows.strides[0]}").ravel()
-            _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
-            self._weights = np.bincount(places, weights[is_partial])
-            self.batch = Batch.of(graph, rows[firsts])
+            self._whole = count_tables(graph, codes, weights * ~is_partial)
+            partial = codes.T[is_partial], weights[is_partial]
+            rows, self._weights = fold(_Distinct.of, *partial, cells=2**40)
+            self.batch = Batch.of(graph, rows)
 
     def expect(self, tables: Vector) -> tuple[float, Vector]:
         """The log of the rows' weight under these tables, and their expected counts."""

@@ -80,7 +80,7 @@ class Learning:
         tables = Tables(graph_of(table, arrows), self.priors, estimate)
         rows = Evidence(tables.graph, table.codes, table.weights)
         start = smoothed(tables, rows.seen if counts is None else counts)
-        if counts is None and (table.codes.max(axis=1) == UNKNOWN).any():
+        if counts is None and (table.codes.T.max(axis=0) == UNKNOWN).any():
             # A hidden variable's states are alike until chance tells them apart.
             is_open = tables.family.totals(rows.seen) == 0
             noises = self.random.exponential(size=(_HIDDEN_STARTS, len(start)))
