@@ -17,6 +17,8 @@ FAMILIES = (
     "approximate",
     "structure",
     "representation",
+    "workflow",
+    "scale",
     "startup",
 )
 

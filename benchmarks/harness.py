@@ -18,6 +18,7 @@ OURS = "likelier"
 _ROUNDS = 3
 _SECONDS_PER_ROUND = 0.6
 _TOO_SLOW_TO_REPEAT = 1.7  # times the fastest peer
+_LONG_SECONDS = 8  # a run of this length averages the noise out by itself
 
 
 class Unavailable(Exception):
@@ -107,6 +108,7 @@ def _contest(workload, is_as_good):
             best[name] = min(result, best.get(name, result))
         peers = _matching_peers(best, is_as_good)
         limit = _TOO_SLOW_TO_REPEAT * min((peer.seconds for peer in peers.values()), default=0)
+        limit = min(limit, _LONG_SECONDS)
         running = {n: c for n, c in running.items() if n == OURS or best[n].seconds < limit}
     return best
 
@@ -137,7 +139,7 @@ def _measure(contender, data, quality):
     finally:
         done.set()
         watcher.join()
-    times = [first] if first > 8 else []
+    times = [first] if first > _LONG_SECONDS else []
     while sum(times) < _SECONDS_PER_ROUND:
         times.append(_timed(job)[0])
     return Measurement(min(times), (max(sizes) - sizes[0]) / 1e6, quality(data, result))
