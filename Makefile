@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test bench
+.PHONY: demo test docs bench
 
 demo: $(VENV)/.has-library
 	$(BIN)/likelier demo
@@ -12,7 +12,11 @@ test: $(VENV)/.has-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q
+	$(BIN)/mkdocs build
+	SCIPY_ARRAY_API=1 $(BIN)/pytest -q -n 2
+
+docs: $(VENV)/.has-docs
+	$(BIN)/mkdocs build
 
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks $(FAMILY)

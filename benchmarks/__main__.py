@@ -19,6 +19,7 @@ FAMILIES = (
     "representation",
     "workflow",
     "scale",
+    "sweep",
     "startup",
 )
 

@@ -117,3 +117,17 @@ def test_a_damaged_file_is_refused_or_unharmed(path, rng):
             assert_array_equal(loaded.decision_function(X), expected)
     assert len(refusals) > 100
     assert all(message.startswith(f"Cannot load {path}") for message in refusals)
+
+
+@pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(28, "No space left on device")])
+def test_a_save_that_is_cut_short_leaves_the_old_file_whole(path, fault, monkeypatch):
+    def write_some(stream, *_, **__):
+        stream.write(b"half")
+        raise fault
+
+    before = path.read_bytes()
+    monkeypatch.setattr(np.lib.format, "write_array", write_some)
+    with pytest.raises(type(fault)):
+        lk.save(lk.load(path), path)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]

@@ -152,6 +152,7 @@ class Interpreter:
 
 def _levels(cells: Any) -> Any:
     """pandas writes whole numbers as 1.0 as soon as one is blank; the level is the same."""
+    cells = pc.replace_substring(cells, "\u00a0", " ")  # a space that does not break
     return pc.replace_substring_regex(cells, _WHOLE, r"\1") if _share(_WHOLE, cells) == 1 else cells
 
 

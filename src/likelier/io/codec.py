@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 import likelier
+from likelier.core.routing import on_host
 from likelier.core.base import is_fitted_attribute
 from likelier.core.types import Array
 from likelier.io.registry import class_named, name_of
@@ -23,6 +24,7 @@ def encode(value: Any, keep: Callable[[Array], str], place: str = "the model") -
     def inner(part: Any, name: str | None = None) -> Any:
         return encode(part, keep, place if name is None else f"{type(value).__name__}.{name}")
 
+    value = on_host(value)
     match value:
         case np.bool_() | np.integer() | np.floating() | np.str_():
             return inner(value.item())

@@ -7,6 +7,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -59,14 +60,15 @@ def workbook_grid(path: Path, sheet: str | None, decimal: str) -> Iterator[Grid]
 
     try:
         with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
+            read = partial(book.get_sheet_by_name, load_merged_cells=False)
             names = [m.name for m in book.sheets_metadata if m.visible == SheetVisibleEnum.Visible]
             if sheet is None and len(names) > 1:
-                names = [name for name in names if book.get_sheet_by_name(name).height] or names[:1]
+                names = [name for name in names if read(name).height] or names[:1]
             if sheet not in book.sheet_names and (sheet is not None or len(names) != 1):
                 raise ValueError(
                     f"its sheets are {', '.join(map(repr, names))}. Name one in --sheet"
                 )
-            cells = book.get_sheet_by_name(sheet or names[0]).to_python(skip_empty_area=False)
+            cells = read(sheet or names[0]).to_python(skip_empty_area=False)
     except CalamineError as error:
         raise ValueError(f"it is damaged, locked or not a workbook ({error})") from None
 

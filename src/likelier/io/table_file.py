@@ -139,7 +139,8 @@ def _parquet_batches(path: Path) -> Iterator[pa.Table]:
                 _check_names(names)
                 for batch in source.iter_batches(_rows_per_batch(len(names)), columns=names):
                     table = pa.Table.from_batches([batch])
-                    schema = schema or table.schema
+                    table.validate(full=True)
+                    schema = schema or table.schema.remove_metadata()
                     if set(names) != set(schema.names):
                         raise ValueError(f"{file.name} has other columns than the files before it")
                     yield table.select(schema.names).cast(schema)
@@ -162,7 +163,7 @@ def _text_batches(path: Path, reading: Reading) -> Iterator[pa.Table]:
 
 def _in_batches(grid: Grid) -> Iterator[pa.Table]:
     width, n_empty = len(grid.header), 0
-    names = [name or f"(column {k + 1})" for k, name in enumerate(grid.header)]
+    names = [name.replace("\u00a0", " ") or f"(column {k + 1})" for k, name in enumerate(grid.header)]
     _check_names(names)
 
     def rows() -> Iterator[list[str]]:

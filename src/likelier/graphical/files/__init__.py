@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -93,5 +94,8 @@ def _write(path: Path, text: str) -> None:
 def _about(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+    except (ValueError, MemoryError) as error:
+        message = re.sub(r"(\S{80})\S+", r"\1…", str(error))  # a damaged word may be of any length
+        raise (ValueError if isinstance(error, ValueError) else MemoryError)(
+            f"{path}: {message}"
+        ) from None
