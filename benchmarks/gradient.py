@@ -203,6 +203,7 @@ def run(only):
                 only,
                 metric="accuracy, R²",
                 is_as_good=lambda a, b, slack=slack: a >= b - slack,
+                any_peer=True,
             )
     if only in "long stream":
         long_stream()

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.base import clone
 
 import likelier as lk
 
@@ -65,9 +66,7 @@ def test_each_of_several_labels_is_learnt(rng):
 
 def test_weights_count_as_repeated_rows():
     X, y, counts = np.array([[0.0], [0.0], [1.0], [1.0]]), [0, 1, 0, 1], [1, 3, 4, 1]
-    model = lk.MLPClassifier(5, random_state=0, learning_rate="adaptive", max_iter=2000).fit(
-        X, y, counts
-    )
+    model = lk.MLPClassifier(5, random_state=0, tol=1e-6, max_iter=2000).fit(X, y, counts)
     assert_allclose(model.predict_proba([[0], [1]])[:, 1], [0.75, 0.2], atol=0.01)
 
 
@@ -128,3 +127,18 @@ def test_a_stream_of_single_unscaled_rows_is_learnt(rng):
 def test_divergence_is_an_error(rng, solver, rate):
     with pytest.raises(ValueError, match=r"diverged.*learning_rate_init"):
         lk.MLPRegressor(solver=solver, learning_rate_init=rate, random_state=0).fit(*waves(rng))
+
+
+@pytest.mark.parametrize("model", [lk.SGDRegressor(), lk.MLPRegressor(activation="tanh")])
+@pytest.mark.parametrize("n_columns", [3, 300])
+def test_every_form_of_many_rows_gets_the_same_predictions(rng, model, n_columns):
+    X = rng.normal(size=(1500, n_columns)).astype(np.float32)
+    wide = X.astype(np.float64)
+    model = clone(model).partial_fit(wide, X[:, 0])
+    expected = np.concatenate([model.predict(part) for part in np.split(wide, 10)])
+    for form in (wide, X, np.asfortranarray(X), sparse.csr_array(X)):
+        assert_allclose(model.predict(form), expected, atol=1e-12)
+    X[1400, 2] = np.inf  # which tanh would hide
+    for form in (X, X.astype(np.float64), sparse.csr_array(X)):
+        with pytest.raises(ValueError, match=r"Column 2 has an infinite value.*row 1400"):
+            model.predict(form)

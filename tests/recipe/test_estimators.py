@@ -30,7 +30,7 @@ from tests.recipe.oracles import LOSSES, Quantile, estimator_for, mean_loss, tar
 STOCHASTIC = [
     SGD(),
     SGD(batch_size=16, momentum=0.9),
-    SGD(schedule="constant", average=True),
+    SGD(schedule="optimal", average=True, tol=None, max_iter=100),
     Adam(),
 ]
 
@@ -60,7 +60,7 @@ def test_all_optimisers_reach_the_same_optimum(rng, name, penalty):
         for optimizer in exact + STOCHASTIC
     ]
     costs = [cost(model.coef_, model.intercept_) for model in models]
-    assert_allclose(costs, min(costs), rtol=0.01)
+    assert_allclose(costs, min(costs), rtol=0.005)
     assert_allclose(costs[: len(exact)], min(costs), rtol=1e-5)
     assert models[0].loss_ == pytest.approx(costs[0], rel=0.01)
 
@@ -180,7 +180,7 @@ def test_a_history_of_another_shape_is_refused(rng):
 def test_a_stream_follows_a_change_to_a_part(rng):
     X, y = unscaled(rng, "number")
     model = Regressor(optimizer=SGD()).partial_fit(X, y).set_params(optimizer__rate=1.0)
-    with pytest.raises(ValueError, match="diverged.*rate=1 "):
+    with pytest.raises(ValueError, match=r"diverged.*rate=1 "):
         model.partial_fit(X, y)
 
 

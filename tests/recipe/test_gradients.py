@@ -6,10 +6,10 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from likelier import recipe
-from likelier.recipe.batches import BatchDescent
 from likelier.recipe.combination import Recipe
-from likelier.recipe.descent import Examples, Problem, new_history
 from likelier.recipe.models import Bottleneck, Weights
+from likelier.recipe.stochastic.batches import BatchDescent
+from likelier.recipe.stochastic.descent import Examples, Problem, new_history
 from tests.recipe.oracles import (
     ACTIVATIONS,
     LOSSES,
@@ -137,20 +137,16 @@ def test_a_linear_step_is_the_rate_times_the_gradient(rng, name, n_rows, form):
 
 @pytest.mark.parametrize("method", ["momentum", "nesterov", "adam"])
 def test_updates_are_the_published_ones(rng, method):
-    """Columns and target of ±1 with mean 0 are their own standardised form."""
-    X = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]] * 8, float)
-    y, settings = (
-        rng.permutation(X[:, 0]),
-        {"batch_size": 32, "schedule": "constant", "max_iter": 20, "tol": None},
-    )
-    X[:, 1] = rng.permutation(X[:, 1])
+    """Without an intercept, columns and a target of mean square 1 are already standardised."""
+    table = rng.normal(size=(32, 3)) @ (np.eye(3) + 0.3)
+    table /= np.sqrt(np.mean(table**2, axis=0))
+    X, y = table[:, :2], table[:, 2]
+    settings = {"batch_size": 32, "schedule": "constant", "max_iter": 20, "tol": None}
     optimizer = (
         recipe.Adam(0.05, epsilon=1e-30, **settings)
         if method == "adam"
         else recipe.SGD(0.05, momentum=0.8, nesterov=method == "nesterov", **settings)
     )
-    y += 0.5 * X[:, 0] - 0.3 * X[:, 1]
-    y /= y.std()
     model = recipe.Regressor(recipe.Linear(False), optimizer=optimizer).fit(X, y)
     w, m, v = np.zeros((3, 2))
     for t in range(1, 21):

@@ -18,7 +18,7 @@ from likelier.recipe.models import Bottleneck, Weights
 from likelier.recipe.optimizers import Adam
 from likelier.recipe.part import check_parameters
 from likelier.recipe.penalties import L2
-from likelier.recipe.tasks import row_weights, share_explained
+from likelier.recipe.tasks import row_weights
 
 
 class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Learner):
@@ -190,6 +190,3 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Learner):
     def _targets(self, X: Data, y: Any, sample_weight: Any, classes: Any) -> tuple[Matrix, Vector]:
         self.n_outputs_ = X.shape[1]
         return X, row_weights(sample_weight, len(X))
-
-    def _held_out_score(self, scores: Matrix, y: Matrix, weights: Vector, recipe: Recipe) -> float:
-        return share_explained(scores, y, weights, recipe)

@@ -9,13 +9,13 @@ from likelier.core.base import fitting
 from likelier.core.types import Matrix, Table, Vector
 from likelier.recipe import formulas
 from likelier.recipe.combination import Recipe
-from likelier.recipe.descent import Problem
 from likelier.recipe.learner import Learner
 from likelier.recipe.losses import Loss, Poisson, Softmax, Squared
 from likelier.recipe.models import Layers
 from likelier.recipe.optimizers import LBFGS, SGD, Adam
 from likelier.recipe.part import COUNT, check_parameters, either, one_of
 from likelier.recipe.penalties import L2
+from likelier.recipe.stochastic.descent import Problem
 from likelier.recipe.tasks import ClassLearner, NumberLearner
 
 _AUTO_BATCH = 200

@@ -4,11 +4,17 @@
 >>> model.fit([[0.0], [1.0]], [0.0, 4.0]).coef_
 array([2.])
 
-Inside, a linear model on all the rows is a `design.Design`; with a loss and a penalty it makes an
-`objective.Objective`. `newton` minimises smooth objectives, `proximal` those with an L1 term or
-signs to keep, and `least_squares` solves the squared loss directly. Their parameters are a matrix
-`theta` with a row for each output: the intercept first, if there is one, then a weight for each
-column. `online` steps a linear model after each row, and `batches` any model after each mini-batch.
+The parts are in `models`, `losses`, `penalties` and `optimizers`, and `combination` refuses those
+that do not suit each other. A `learner.Learner` fits the rest, and `tasks` gives it numbers or
+classes; `estimators` and the named presets are its subclasses. It has two kinds of solver:
+
+- Those in `stochastic` step after each row or mini-batch, in loops written with `registers` and the
+  losses' `formulas`.
+- Those that `full_batch` calls see all the rows. A linear model on them is a `design.Design`; with
+  a loss and a penalty it makes an `objective.Objective`. `newton` minimises smooth objectives,
+  `proximal` those with an L1 term or signs to keep, and `least_squares` solves the squared loss
+  directly. Their parameters are a matrix `theta` with a row for each output: the intercept first,
+  if there is one, then a weight for each column.
 """
 
 from likelier.recipe.estimators import Classifier, Regressor

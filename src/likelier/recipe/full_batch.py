@@ -8,16 +8,16 @@ from scipy import optimize
 
 from likelier.core.checks import check_memory
 from likelier.core.types import Array, Vector
-from likelier.recipe.batch_steps import THETA
-from likelier.recipe.batches import BatchDescent
-from likelier.recipe.descent import Examples, Problem
 from likelier.recipe.design import Design
-from likelier.recipe.epochs import Course
 from likelier.recipe.newton import STEPS_PER_DIAGONAL, minimise
 from likelier.recipe.objective import Minimum, Objective
 from likelier.recipe.optimizers import Newton
 from likelier.recipe.optimum import find_optimum
 from likelier.recipe.penalties import Penalty
+from likelier.recipe.stochastic.batch_steps import THETA
+from likelier.recipe.stochastic.batches import BatchDescent
+from likelier.recipe.stochastic.descent import Examples, Problem
+from likelier.recipe.stochastic.epochs import Course
 
 
 def fit_linear(problem: Problem, examples: Examples, start: Vector | None) -> Course:

@@ -5,32 +5,43 @@ from operator import is_
 from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.base import Estimator, fitting
-from likelier.core.checks import check_memory
 from likelier.core.exceptions import warn
 from likelier.core.inputs import as_dense, check_features, read_features
 from likelier.core.progress import progress
 from likelier.core.threads import using
-from likelier.core.types import Data, Index, Matrix, Table, Vector
-from likelier.recipe.batches import BatchDescent
+from likelier.core.types import Data, Matrix, Table, Vector
 from likelier.recipe.combination import Recipe
-from likelier.recipe.descent import Descent, Examples, Problem, check_history, new_history
 from likelier.recipe.design import NotFiniteError
-from likelier.recipe.epochs import Course, DivergedError, checked_epoch, is_bouncing, run_epochs
 from likelier.recipe.full_batch import fit_layers, fit_linear
 from likelier.recipe.models import Weights
-from likelier.recipe.online import OnlineDescent
 from likelier.recipe.part import parameter_names
-from likelier.recipe.scaling import CUT, ROWS
+from likelier.recipe.stochastic.batches import BatchDescent
+from likelier.recipe.stochastic.descent import (
+    Descent,
+    Examples,
+    Problem,
+    check_history,
+    is_thin,
+    new_history,
+)
+from likelier.recipe.stochastic.epochs import (
+    Course,
+    DivergedError,
+    checked_epoch,
+    is_bouncing,
+    run_epochs,
+)
+from likelier.recipe.stochastic.held_out import hold_out, share_explained
+from likelier.recipe.stochastic.online import OnlineDescent
+from likelier.recipe.stochastic.scaling import CUT, ROWS
 
 #: A stream's `loss_curve_` holds only this many of its last batches.
 MAX_CURVE = 1000
-_NARROW = 64
 _CAUTIONS = (1.0, 0.1, 0.01)
 _RESHAPED = "The weights do not have the shapes that the columns and layers call for. Call fit."
 
@@ -74,20 +85,22 @@ class Learner(Estimator):
 
     def _held_out_score(self, scores: Matrix, y: Matrix, weights: Vector, recipe: Recipe) -> float:
         """What early stopping watches. Higher is better, and it has no units."""
-        raise NotImplementedError
+        return share_explained(scores, y, weights, recipe)
 
     def _learn(self, X: Table, y: Any, sample_weight: Any, start: Any = None) -> Self:
         """The body of `fit`. `start` makes the first weights from the layers' widths."""
         recipe = self._recipe()
         examples = self._examples(X, y, sample_weight, None, reset=True, is_batch=False)
-        problem = self._problem(recipe, examples, _is_thin(examples.X))
+        problem = self._problem(recipe, examples, is_thin(examples.X))
         recipe, random = problem.recipe, check_random_state(self.random_state)
         seed, theta = int(random.randint(2**31 - 1)), (start or self._warm_start)(problem.widths)
         if self.early_stopping and not recipe.is_stochastic:
             raise ValueError("early_stopping=True needs epochs to stop between: use SGD or Adam.")
         validate = None
         if self.early_stopping:
-            examples, validate = self._hold_out(examples, problem, random)
+            examples, validate = hold_out(
+                examples, problem, self.validation_fraction, random, self._held_out_score
+            )
 
         with progress(
             type(self).__name__, recipe.optimizer.max_iter, bool(self.verbose)
@@ -139,7 +152,7 @@ class Learner(Estimator):
         if stream is None or not all(map(is_, parameters, stream.parameters)):
             if self.early_stopping:
                 raise ValueError("partial_fit has no rows to hold out. Set early_stopping=False.")
-            is_sparse = _is_thin(examples.X) if history is None else history["is_sparse"]
+            is_sparse = is_thin(examples.X) if history is None else history["is_sparse"]
             problem = self._problem(self._recipe(), examples, is_sparse)
             if theta is not None and self._weights().widths != problem.widths:
                 raise ValueError(_RESHAPED)
@@ -168,8 +181,7 @@ class Learner(Estimator):
         self, descent: Descent, theta: Any, history: Any, examples: Examples, run: Callable
     ) -> Any:
         """`run(descent)`. If a default rate diverges, it starts again with a shorter one."""
-        if isinstance(examples.X, np.ndarray) == descent.is_sparse:
-            examples = examples._replace(X=_stored(examples.X, descent.is_sparse))
+        examples = examples.stored(descent.is_sparse)
         for caution in _CAUTIONS:
             try:
                 descent.begin(theta, history, examples)
@@ -231,30 +243,6 @@ class Learner(Estimator):
             return OnlineDescent(problem)
         return BatchDescent(problem, self.n_jobs, is_whole_set)
 
-    def _hold_out(
-        self, examples: Examples, problem: Problem, random: np.random.RandomState
-    ) -> tuple[Examples, Callable[[Vector], float]]:
-        """Every so many of the shuffled rows, which a classifier first sorts by class."""
-        X, y, weights, order = examples
-        rows: Index = random.permutation(order)
-        if not self._is_regression:
-            rows = rows[np.argsort(y[rows, 0], kind="stable")]
-        is_held = np.diff(np.floor(np.arange(len(rows) + 1) * self.validation_fraction + 0.5)) > 0
-        if is_held.sum() < 2 or is_held.all():
-            raise ValueError(
-                f"validation_fraction={self.validation_fraction} holds out {is_held.sum()} of "
-                f"{len(rows)} samples. Early stopping needs at least two, and one to learn from."
-            )
-        held = np.sort(rows[is_held])
-        X, y, weights = X[held], y[held], weights[held] if len(weights) else np.ones(len(held))
-
-        def validate(theta: Vector) -> float:
-            scores = Weights.of(theta, problem.widths).apply(X, problem.activations)
-            with np.errstate(all="ignore"):
-                return self._held_out_score(scores, y, weights, problem.recipe)
-
-        return examples._replace(order=np.sort(rows[~is_held])), validate
-
     def _warm_start(self, widths: tuple[int, ...]) -> Vector | None:
         if "n_outputs_" not in self._earlier:
             return None
@@ -302,17 +290,16 @@ class Learner(Estimator):
     def _scores(self, X: Table) -> Matrix:
         if "n_outputs_" not in self.__dict__:
             check_is_fitted(self)
-        weights = self._weights()
-        # A blank shows in a linear score, but an activation may hide an infinity.
-        is_linear = len(weights.coefs) == 1
-        X = read_features(
-            self, X, reset=False, coding=self._coding, check=not is_linear, order=None
-        )
+        if not self._is_plain_float32(X):  # that is converted a block at a time
+            X = read_features(self, X, reset=False, coding=self._coding, check=False, order=None)
+        activations = getattr(self, "activations_", ["identity"])
         with using(self.n_jobs):
-            scores = weights.apply(X, getattr(self, "activations_", ["identity"]))
-        if is_linear and not np.isfinite(scores).all():
-            check_features(self, X)
-        return scores
+            return self._weights().apply(X, activations, lambda: check_features(self, X))
+
+    def _is_plain_float32(self, X: Table) -> bool:
+        is_float32 = type(X) is np.ndarray and X.dtype == np.float32 and X.size > 0
+        is_unnamed = self.schema_ is None and not hasattr(self, "feature_names_in_")
+        return is_float32 and is_unnamed and X.shape[1:] == (self.n_features_in_,)
 
 
 def _weights_in(attributes: dict[str, Any]) -> Weights:
@@ -323,17 +310,3 @@ def _weights_in(attributes: dict[str, Any]) -> Weights:
     return Weights(
         [coef.T if coef.ndim == 2 else coef[:, None]], [np.asarray(attributes["intercept_"])]
     )
-
-
-def _is_thin(X: Data) -> bool:
-    """Whether sparse rows stay sparse. If not, a dense copy is hardly larger, and is quicker."""
-    return sparse.issparse(X) and X.shape[1] > _NARROW and 4 * X.nnz < X.shape[0] * X.shape[1]
-
-
-def _stored(X: Data, is_sparse: bool) -> Data:
-    if is_sparse:
-        return sparse.csr_array(X)
-    check_memory(
-        8.0 * X.shape[0] * X.shape[1], "A dense copy of these rows", "Use smaller batches."
-    )
-    return X.toarray()

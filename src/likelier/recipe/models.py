@@ -1,17 +1,18 @@
 """Models: how a row becomes scores."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from likelier.core.threads import blocks, parallel_map
 from likelier.core.types import Data, Matrix, Vector
 from likelier.recipe.part import Part
 
-_CELLS_PER_BLOCK, _MIN_BLOCK_ROWS = 2**16, 256
+_CELLS_PER_BLOCK, _MIN_BLOCK_ROWS, _FEW_COLUMNS = 2**16, 256, 16
 _ACTIVATE: dict[str, Any] = {
     "identity": lambda values: None,
     "relu": lambda values: np.maximum(values, 0.0, out=values),
@@ -105,21 +106,37 @@ class Weights(NamedTuple):
             [part.ravel() for layer in zip(*self, strict=True) for part in layer], dtype=np.float64
         )
 
-    def apply(self, X: Data, activations: Sequence[str]) -> Matrix:
-        """The last layer's values, in float64, with an activation for each layer."""
+    def apply(
+        self, X: Data, activations: Sequence[str], check: Callable[[], None] | None = None
+    ) -> Matrix:
+        """The last layer's values, in float64, with an activation for each layer.
+
+        A blank or an infinity spoils all of its row's first products, so `X` need not be searched:
+        `check` is called only if one of those is not finite.
+        """
 
         @np.errstate(all="ignore")
         def forward(values: Data) -> Matrix:
-            for coef, intercept, activation in zip(*self, activations, strict=True):
+            if type(values) is np.ndarray:
+                values = values.astype(np.float64, copy=False)
+            for depth, (coef, intercept) in enumerate(zip(*self, strict=True)):
                 values = values @ coef
+                if check and not depth and not math.isfinite(values[:, 0].sum()):
+                    check()
                 values += intercept
-                _ACTIVATE[activation](values)
+                _ACTIVATE[activations[depth]](values)
             return values
 
-        if X.shape[0] <= _MIN_BLOCK_ROWS or (
-            len(self.coefs) == 1 and not isinstance(X, np.ndarray)
-        ):
+        n_rows, n_columns = X.shape
+        if sparse.issparse(X) and len(self.coefs) == 1:
             return forward(X)
-        widest = max(X.size // X.shape[0] // 16, *self.widths[1:])
-        parts = blocks(X.shape[0], max(_CELLS_PER_BLOCK // widest, _MIN_BLOCK_ROWS))
-        return np.concatenate(parallel_map(lambda part: forward(X[part]), parts))
+        if sparse.issparse(X) and n_columns <= _FEW_COLUMNS:
+            X = X.toarray()
+        # A block of rows need not fit in the cache, unless it has first to be converted.
+        width = X.size // n_rows // (16 if X.dtype == np.float64 else 2)
+        size = max(_CELLS_PER_BLOCK // max(width, *self.widths[1:]), _MIN_BLOCK_ROWS)
+        if n_rows <= size:
+            return forward(X)
+        out = np.empty((n_rows, len(self.intercepts[-1])))
+        parallel_map(lambda part: np.copyto(out[part], forward(X[part])), blocks(n_rows, size))
+        return out

@@ -1,5 +1,6 @@
 """`Lanes` of one register, for layers and classes that would leave wider ones mostly empty."""
 
+import math
 from typing import Any
 
 from llvmlite import ir
@@ -8,8 +9,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from likelier.core.jit import step
-from likelier.core.lanes import FEATURES, LanesType, call_llvm, lanes_of
-from likelier.core.types import Precision, Vector
+from likelier.core.lanes import FEATURES, LanesType, aligned, call_llvm, lanes_of
+from likelier.core.types import Array, Precision, Vector
 
 _PER_LANES = 4
 #: A tile of a product is this many rows by as many registers as leave a few to spare.
@@ -20,6 +21,12 @@ _INT32 = ir.IntType(32)
 def whole_registers(count: int, dtype: Precision) -> int:
     """`count` rounded up to whole registers."""
     return count + -count % (lanes_of(dtype) // _PER_LANES)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Precision) -> Array:
+    array = aligned(math.prod(shape), dtype).reshape(shape)
+    array[:] = 0.0
+    return array
 
 
 def _register(array: Any) -> LanesType:
@@ -200,23 +207,8 @@ def product(C: Vector, A: Vector, B: Vector, layout: Any, m: int, n: int, depth:
     while first >= 0:
         i = zero()
         while i < m:
-            at = c + i * c_row + first
-            _tile(
-                C,
-                A,
-                B,
-                (
-                    at,
-                    c_row,
-                    a + i * a_row,
-                    a_row,
-                    a_step,
-                    b + first,
-                    b_step,
-                    m - 1 - i,
-                    depth,
-                    size,
-                ),
-            )
+            to, left = c + i * c_row + first, a + i * a_row
+            numbers = to, c_row, left, a_row, a_step, b + first, b_step, m - 1 - i, depth, size
+            _tile(C, A, B, numbers)
             i += TILE_ROWS
         first, size = first - reach, _TILE_REGISTERS

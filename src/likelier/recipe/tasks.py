@@ -16,8 +16,8 @@ from likelier.core.targets import (
 from likelier.core.types import Array, Data, Index, Matrix, Table, Vector
 from likelier.recipe import formulas
 from likelier.recipe.combination import Recipe
-from likelier.recipe.descent import UNWEIGHTED
 from likelier.recipe.learner import Learner
+from likelier.recipe.stochastic.descent import UNWEIGHTED
 
 _FEW = 32
 _NAME_THEM = "Name every class in the first call, as partial_fit(X, y, classes=...)."
@@ -26,17 +26,6 @@ _SIGNS = np.array([-1.0, 1.0])
 
 def row_weights(sample_weight: Any, n_rows: int) -> Vector:
     return UNWEIGHTED if sample_weight is None else read_weights(sample_weight, n_rows)
-
-
-def share_explained(scores: Matrix, y: Matrix, weights: Vector, recipe: Recipe) -> float:
-    """1 minus the loss over that of the targets' mean. For the squared loss it is R²."""
-    mean = weights @ y / weights.sum()
-    if recipe.loss.code == formulas.POISSON:
-        mean = np.log(mean + 1e-300)
-    own, plain = (
-        weights @ recipe.loss.of_rows(s, y)[0] for s in (scores, np.tile(mean, (len(y), 1)))
-    )
-    return float(1 - own / (plain or 1.0))
 
 
 class NumberLearner(base.Regressor, Learner):
@@ -70,9 +59,6 @@ class NumberLearner(base.Regressor, Learner):
         if self._is_poisson and y.min() < 0:
             raise ValueError(f"The Poisson loss needs counts, and y has the negative {y.min():g}.")
         return y, row_weights(sample_weight, n_rows)
-
-    def _held_out_score(self, scores: Matrix, y: Matrix, weights: Vector, recipe: Recipe) -> float:
-        return share_explained(scores, y, weights, recipe)
 
 
 class ClassLearner(base.Classifier, Learner):

@@ -5,7 +5,9 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
+from likelier.core.checks import check_memory
 from likelier.core.jit import inline, jit, read_only
 from likelier.core.origin import centred
 from likelier.core.types import Data, Index, Matrix, Vector
@@ -14,11 +16,21 @@ from likelier.recipe.combination import Recipe
 from likelier.recipe.design import NotFiniteError
 from likelier.recipe.models import Bottleneck
 from likelier.recipe.part import SCHEDULES
-from likelier.recipe.scaling import CUT, ORIGIN, ROWS, SEEN, SETTINGS, TALLIED, WEIGHT, observe
+from likelier.recipe.stochastic.scaling import (
+    CUT,
+    ORIGIN,
+    ROWS,
+    SEEN,
+    SETTINGS,
+    TALLIED,
+    WEIGHT,
+    observe,
+)
 
 #: Stands for weights that are all 1.
 UNWEIGHTED = np.empty(0)
 _NO_ROWS = np.empty(0, np.intp)
+_NARROW = 64
 
 
 class Examples(NamedTuple):
@@ -28,6 +40,21 @@ class Examples(NamedTuple):
     y: Matrix
     weights: Vector
     order: Index
+
+    def stored(self, is_sparse: bool) -> "Examples":
+        """The same, in the form that a solver was made for."""
+        X = self.X
+        if isinstance(X, np.ndarray) != is_sparse:
+            return self
+        if is_sparse:
+            return self._replace(X=sparse.csr_array(X))
+        check_memory(8.0 * X.shape[0] * X.shape[1], "A dense copy of X", "Use smaller batches.")
+        return self._replace(X=X.toarray())
+
+
+def is_thin(X: Data) -> bool:
+    """Whether sparse rows stay sparse. If not, a dense copy is hardly larger, and is quicker."""
+    return sparse.issparse(X) and X.shape[1] > _NARROW and 4 * X.nnz < X.shape[0] * X.shape[1]
 
 
 class Problem(NamedTuple):

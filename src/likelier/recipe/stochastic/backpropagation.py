@@ -11,10 +11,10 @@ from likelier.core.jit import inline, step
 from likelier.core.lanes import as_written, exp2, greater, magnitude, prefetch, total, where
 from likelier.core.types import Index, Matrix, Vector
 from likelier.recipe import formulas
-from likelier.recipe.descent import scrambled
 from likelier.recipe.part import ACTIVATIONS
 from likelier.recipe.registers import copies, places, product, read, span, write
-from likelier.recipe.scaling import FACTOR, GAIN, ORIGIN
+from likelier.recipe.stochastic.descent import scrambled
+from likelier.recipe.stochastic.scaling import FACTOR, GAIN, ORIGIN
 
 #: A layer's widths; where its weights lie; where its `inputs`, `outputs`, the slopes by those
 #: outputs and its transposed weights lie in the work space; and the row strides there.

@@ -4,13 +4,21 @@ from typing import Any
 
 import numpy as np
 
-from likelier.core.lanes import aligned
 from likelier.core.threads import blocks, checkpoint
 from likelier.core.types import Vector
-from likelier.recipe.descent import Descent, Examples, Problem
-from likelier.recipe.registers import whole_registers
-from likelier.recipe.row_steps import CURRENT, MEAN, MOBILITY, OWED, PAID, descend, get, put
-from likelier.recipe.scaling import AVERAGED, FACTOR, ORIGIN, SEEN
+from likelier.recipe.registers import aligned_zeros, whole_registers
+from likelier.recipe.stochastic.descent import Descent, Examples, Problem
+from likelier.recipe.stochastic.row_steps import (
+    CURRENT,
+    MEAN,
+    MOBILITY,
+    OWED,
+    PAID,
+    descend,
+    get,
+    put,
+)
+from likelier.recipe.stochastic.scaling import AVERAGED, FACTOR, ORIGIN, SEEN
 
 _PERIOD, _FEW_ROWS, _SPILL = 16, 256, 8
 _CELLS_PER_CALL = 2**25
@@ -30,15 +38,19 @@ class OnlineDescent(Descent):
         if self.s["l1"]:
             self._kept |= {"l1_paid": PAID, "l1_owed": OWED}
         n_planes = 1 + (OWED if self.s["l1"] else MEAN if self.is_averaged else 1)
-        self.planes = _zeros(n_planes, size)
-        self.lines = _zeros(6, whole_registers(max(self.stride, k + 2), np.float64))
+        self.planes = aligned_zeros((n_planes, size), np.float64)
+        length = whole_registers(max(self.stride, k + 2), np.float64)
+        self.lines = aligned_zeros((6, length), np.float64)
         self._moved_by: Any = None
+        #: For each sparse row, its product with the direction of its step, or 0 if not yet known.
+        self._norms = np.zeros(0)
 
     def begin(self, theta: Vector | None, history: dict[str, Any], examples: Examples) -> None:
         (d, k), n_rows = self.widths, len(examples.order)
         is_tallied = not self.is_sparse or _is_due(history["clock"][SEEN], n_rows)
         self._take(history, examples, is_tallied)
         if self.is_sparse:
+            self._norms = np.zeros(examples.X.shape[0])
             self._cells = max(examples.X.nnz / examples.X.shape[0], 1.0)
             self.set(period=max(_PERIOD, 2 * d / self._cells), row_length=self._cells)
         else:
@@ -61,7 +73,7 @@ class OnlineDescent(Descent):
             checkpoint()
             cost += descend(
                 *self.X, self.y, self.weights, part, self.settings, self.clock, self.planes,
-                self.stride, self.lines,
+                self.stride, self.lines, self._norms,
             )  # fmt: skip
         return cost / len(order)
 
@@ -71,6 +83,7 @@ class OnlineDescent(Descent):
     def finish(self) -> dict[str, Any]:
         for name, plane in self._kept.items():
             self.history[name] = self._get(plane)
+        self._norms = self._norms[:0].copy()
         return super().finish()
 
     def _put(self, theta: Vector, plane: int) -> None:
@@ -100,12 +113,6 @@ class OnlineDescent(Descent):
         if not len(self.shifted):
             return 0.0
         return self.scaling[ORIGIN, self.shifted] @ theta.reshape(-1, self.widths[1])[self.shifted]
-
-
-def _zeros(n_rows: int, n_columns: int) -> Any:
-    array = aligned(n_rows * n_columns, np.float64).reshape(n_rows, n_columns)
-    array[:] = 0.0
-    return array
 
 
 def _is_due(seen: float, n_rows: int) -> bool:

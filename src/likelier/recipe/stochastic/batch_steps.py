@@ -13,15 +13,6 @@ from likelier.core.jit import inline, jit, step
 from likelier.core.lanes import as_written, greater, lesser, magnitude, root, total, where
 from likelier.core.types import Index, Matrix, Vector
 from likelier.recipe import formulas
-from likelier.recipe.backpropagation import (
-    backward,
-    forward,
-    judge,
-    sparse_gradient,
-    sparse_outputs,
-    stage,
-)
-from likelier.recipe.descent import scrambled
 from likelier.recipe.registers import (
     TILE_ROWS,
     copies,
@@ -32,8 +23,26 @@ from likelier.recipe.registers import (
     write_some,
     zero,
 )
-from likelier.recipe.scaling import AVERAGED, FACTOR, GAIN, ORIGIN, ROWS, SEEN, STEPS, WEIGHT
-from likelier.recipe.tickets import DONE, TAKEN, add_one, look, take
+from likelier.recipe.stochastic.backpropagation import (
+    backward,
+    forward,
+    judge,
+    sparse_gradient,
+    sparse_outputs,
+    stage,
+)
+from likelier.recipe.stochastic.descent import scrambled
+from likelier.recipe.stochastic.scaling import (
+    AVERAGED,
+    FACTOR,
+    GAIN,
+    ORIGIN,
+    ROWS,
+    SEEN,
+    STEPS,
+    WEIGHT,
+)
+from likelier.recipe.stochastic.tickets import DONE, TAKEN, add_one, look, take
 
 #: What is done with a gradient. `SUM` adds it up over the batches, and takes no step.
 MOMENTUM, ADAM, SUM = range(3)

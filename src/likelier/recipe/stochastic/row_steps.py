@@ -16,8 +16,8 @@ from likelier.core.types import Index, Matrix, Vector
 from likelier.recipe import formulas
 from likelier.recipe.part import SCHEDULES
 from likelier.recipe.registers import copies, read, read_some, span, write
-from likelier.recipe.scaling import AVERAGED, CUT, FACTOR, ORIGIN, ROWS, SEEN, WEIGHT
-from likelier.recipe.sparse_steps import move_sparse, score_sparse
+from likelier.recipe.stochastic.scaling import AVERAGED, CUT, FACTOR, ORIGIN, ROWS, SEEN, WEIGHT
+from likelier.recipe.stochastic.sparse_steps import move_sparse, norm_sparse, score_sparse
 
 #: The planes: the weights; how far a gradient moves each, or 0 if no penalty applies to it; their
 #: average; and the L1 shrinkage that each has had, and could have had (Tsuruoka et al., 2009).
@@ -74,7 +74,7 @@ def get(
 @jit
 def descend(
     X: Vector, columns: Any, starts: Any, y: Vector, weights: Vector, order: Index, settings: Any,
-    clock: Vector, planes: Matrix, stride: int, lines: Matrix,
+    clock: Vector, planes: Matrix, stride: int, lines: Matrix, norms: Vector,
 ) -> float:  # fmt: skip
     """Step through the rows in `order`. Returns the sum of their costs."""
     as_written()
@@ -95,6 +95,7 @@ def descend(
             if starts is None:
                 prefetch(X, later * d, d)
             else:
+                prefetch(norms, later, 1)
                 prefetch(starts, order[i + 2 * _AHEAD], 1)
                 first = starts[order[i + _AHEAD // 2]]
                 prefetch(X, first, s.row_length)
@@ -124,13 +125,18 @@ def descend(
             for c in range(k if code == formulas.POISSON and is_auto else 0):
                 bend = slopes[c] + 2 * y[row * m + c]
                 limit = 1 / bend if limit * bend > 1 else limit
+            if starts is not None:
+                first, last, mobility = starts[row], starts[row + 1], planes[MOBILITY]
+                if norms[row] == 0:
+                    norms[row] = s.has_intercept + norm_sparse(X, columns, first, last, k, mobility)
+                norm = norms[row]
+            move = limit / norm if move * norm > limit else move
             if starts is None:
-                _move_dense(W, k, stride, lines, limit / norm if move * norm > limit else move)
-            else:  # the norm comes with the step, and what is too much is taken back
-                cells = X, columns, starts[row], starts[row + 1], d, W, k, planes[MOBILITY]
-                norm = move_sparse(*cells, s.has_intercept, slopes, move)
-                if move * norm > limit:
-                    move_sparse(*cells, s.has_intercept, slopes, limit / norm - move)
+                _move_dense(W, k, stride, lines, move)
+            else:
+                move_sparse(
+                    X, columns, first, last, d, W, k, mobility, s.has_intercept, slopes, move
+                )
 
         built_up += rate
         waited = (i + 1 - settled) * per_row

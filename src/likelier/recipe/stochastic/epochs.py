@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from likelier.core.types import Vector
 from likelier.recipe import formulas
-from likelier.recipe.descent import Descent
-from likelier.recipe.scaling import CUT
+from likelier.recipe.stochastic.descent import Descent
+from likelier.recipe.stochastic.scaling import CUT
 
 _CUT, _MAX_CUTS = 5, 5
 # Multiples of the cost of knowing nothing: at any time, and at the end of a fit.
@@ -62,12 +62,13 @@ def run_epochs(
     optimizer, scores = descent.optimizer, []
     costs: list[float] = []
     is_precise = descent.problem.recipe.is_linear and descent.problem.is_regression
+    cost_unit = descent.cost_unit
     best, kept, n_idle, n_cuts, has_stalled = math.inf, None, 0, 0, False
     while len(costs) < optimizer.max_iter and not has_stalled:
         costs.append(checked_epoch(descent))
         advance(1)
         if validate is None:
-            value, unit = costs[-1], descent.cost_unit
+            value, unit = costs[-1], cost_unit
             if is_precise:  # a fit that leaves little unexplained must go on for smaller gains
                 unit = math.sqrt(unit * min(max(value, 0.0), unit))
         else:
@@ -81,7 +82,8 @@ def run_epochs(
             has_stalled = optimizer.schedule != "adaptive" or n_cuts == _MAX_CUTS
             if not has_stalled:
                 descent.clock[CUT] /= _CUT
-                n_idle, n_cuts = 0, n_cuts + 1
+                # A low that momentum swung through must not make steady gains look like a stall.
+                best, n_idle, n_cuts = value if validate is None else best, 0, n_cuts + 1
     advance(optimizer.max_iter - len(costs))
 
     is_stuck = len(costs) > 1 and costs[-1] > 0.9 * min(costs[:-1])

@@ -7,20 +7,28 @@ from typing import Any
 import numpy as np
 
 from likelier.core.checks import check_memory
-from likelier.core.lanes import aligned
 from likelier.core.threads import blocks, checkpoint, parallel_map, thread_count, using
 from likelier.core.types import Index, Precision, Vector
-from likelier.recipe import batch_steps as steps
 from likelier.recipe import formulas
-from likelier.recipe.backpropagation import LAYER
-from likelier.recipe.batch_steps import FIRST, SECOND, THETA
-from likelier.recipe.descent import Descent, Examples, Problem
 from likelier.recipe.models import Weights
 from likelier.recipe.optimizers import SGD, Adam
 from likelier.recipe.part import ACTIVATIONS
-from likelier.recipe.registers import TILE_ROWS, whole_registers
-from likelier.recipe.scaling import AVERAGED, CUT, FACTOR, ORIGIN, ROWS, SEEN, STEPS, WEIGHT
-from likelier.recipe.tickets import new_board
+from likelier.recipe.registers import TILE_ROWS, aligned_zeros, whole_registers
+from likelier.recipe.stochastic import batch_steps as steps
+from likelier.recipe.stochastic.backpropagation import LAYER
+from likelier.recipe.stochastic.batch_steps import FIRST, SECOND, THETA
+from likelier.recipe.stochastic.descent import Descent, Examples, Problem
+from likelier.recipe.stochastic.scaling import (
+    AVERAGED,
+    CUT,
+    FACTOR,
+    ORIGIN,
+    ROWS,
+    SEEN,
+    STEPS,
+    WEIGHT,
+)
+from likelier.recipe.stochastic.tickets import new_board
 
 _FULL_BATCH = 240
 _BLOCK_WEIGHTS = 2**13
@@ -164,14 +172,12 @@ class BatchDescent(Descent):
             f"Training {self.size:,} weights in batches of {n_rows:,} rows",
             "Use smaller layers or batches.",
         )
-        work = aligned(free, dtype)
-        work[:] = 0.0
+        work = aligned_zeros((free,), dtype)
         if not self.is_sparse:
             work[widths[0] : n_rows * strides[0] : strides[0]] = 1.0
-        self.parameters = aligned(3 * whole_registers(self.size + 32, dtype), dtype).reshape(3, -1)
-        self.parameters[:] = 0.0
+        self.parameters = aligned_zeros((3, whole_registers(self.size + 32, dtype)), dtype)
         self._room = max((last - first) * widths[k + 1] for k, first, last in found) + 32
-        self._gradient, self._capacity = self._scratch(), n_rows
+        self._gradient, self._capacity = aligned_zeros((self._room,), self.dtype), n_rows
         self.net = (
             self.layers,
             np.array(found),
@@ -181,11 +187,6 @@ class BatchDescent(Descent):
             np.zeros((2, n_rows)),
         )
 
-    def _scratch(self) -> Vector:
-        gradient = aligned(self._room, self.dtype)
-        gradient[:] = 0.0
-        return gradient
-
     def _share_out(self, order: Index, n_batches: int, half: int) -> None:
         """Run the batches, on as many threads as they are worth, and move the clock."""
         per_batch, n_threads, board = self.size * (len(order) / n_batches + 8), 1, new_board()
@@ -193,7 +194,7 @@ class BatchDescent(Descent):
         arguments = *self.X, self.y, self.weights, order, self.settings, self.clock, self.net, board
 
         def serve(thread: int) -> None:
-            gradient = self._scratch() if thread else self._gradient
+            gradient = aligned_zeros((self._room,), self.dtype) if thread else self._gradient
             while not steps.serve(*arguments, gradient, n_batches, half, budget):
                 checkpoint()
                 time.sleep(0)  # the thread that it waits for may need this core
