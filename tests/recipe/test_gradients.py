@@ -158,3 +158,13 @@ def test_updates_are_the_published_ones(rng, method):
             m = 0.8 * m - 0.05 * g
             w = w + (0.8 * m - 0.05 * g if method == "nesterov" else m)
     assert_allclose(model.coef_, w, rtol=1e-9)
+
+
+def test_the_cost_of_mini_batches_counts_the_penalty_on_the_raw_weights(rng):
+    X = rng.normal(size=(200, 3)) * [30, 1, 0.1]
+    y = X @ [1, 30, 100] + rng.normal(size=200)
+    steps = recipe.Adam(batch_size=50)
+    model = recipe.Regressor(penalty=recipe.L1L2(0.1), optimizer=steps, random_state=0).fit(X, y)
+    penalty = 0.05 * abs(model.coef_).sum() + 0.05 * (model.coef_**2).sum() / 2
+    cost = mean_loss("squared", model.predict(X), y) + penalty
+    assert model.loss_ == pytest.approx(cost, rel=1e-3)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from likelier.core.jit import inline, jit, step
-from likelier.core.lanes import exp2, greater, largest, total, where
+from likelier.core.lanes import as_written, exp2, greater, largest, total, where
 from likelier.core.types import Matrix, Vector
 from likelier.recipe.registers import copies, places, read, span, write
 
@@ -65,6 +65,7 @@ def _rarer_terms(code: int, corner: float, score: float, y: float) -> tuple[floa
 @step
 def softmax(scores: Vector, at: int, count: int, label: int, slopes: Vector, to: int) -> float:
     """The loss of one row's scores. Its slopes are written, padded with zeros to a register."""
+    as_written()
     top = copies(scores, -np.inf)
     for k in range(0, count, span(scores)):
         top = greater(top, where(places(scores) < count - k, read(scores, at + k), top))

@@ -9,7 +9,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from likelier.core.jit import step
-from likelier.core.lanes import FEATURES, LanesType, aligned, call_llvm, lanes_of
+from likelier.core.lanes import FEATURES, LanesType, aligned, as_written, call_llvm, lanes_of
 from likelier.core.types import Array, Precision, Vector
 
 _PER_LANES = 4
@@ -200,6 +200,7 @@ def product(C: Vector, A: Vector, B: Vector, layout: Any, m: int, n: int, depth:
     Columns go from last to first, so that the next row of an unpadded C is written over the spill.
     Each sum is taken in order, so the result does not depend on how rows are shared out.
     """
+    as_written()
     c, c_row, a, a_row, a_step, b, b_step = layout
     reach = _TILE_REGISTERS * span(C)
     first = (n - 1) // reach * reach

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from likelier.core.jit import inline, jit, step
-from likelier.core.lanes import as_written, greater, lesser, magnitude, root, total, where
+from likelier.core.lanes import as_written, greater, lesser, magnitude, root, where
 from likelier.core.types import Index, Matrix, Vector
 from likelier.recipe import formulas
 from likelier.recipe.registers import (
@@ -145,15 +145,11 @@ def _share_of_average(s: Any, clock: Vector, done: int, n_rows: int) -> float:
     return (past if past < n_rows else n_rows) / counted
 
 
-@step
-def _strengths(s: Any, scaling: Matrix, row: int, n_in: int) -> tuple[float, float]:
-    """The penalty on a row of weights. A linear model's is on those for the columns as given."""
-    if row == n_in:
-        return 0.0, 0.0
-    if not s.is_linear:
-        return s.l1, s.l2
+@inline
+def linear_strengths(l1: float, l2: float, scaling: Matrix, row: Any, n_in: int) -> tuple[Any, Any]:
+    """A linear model's penalty is for the columns as given. This is it on rows of own weights."""
     factor = scaling[FACTOR, row] * scaling[GAIN, n_in]
-    return s.l1 * factor, s.l2 * factor * scaling[FACTOR, row] * scaling[FACTOR, n_in]
+    return l1 * factor, l2 * factor * scaling[FACTOR, row] * scaling[FACTOR, n_in]
 
 
 @step
@@ -170,7 +166,11 @@ def _update_block(
     tiny = 0.0 if s.is_linear else 1e-10
     row, last = first, last - (last > layer.n_in and not s.has_intercept)
     while row < last:
-        l1, l2 = _strengths(s, scaling, row, layer.n_in)
+        l1, l2 = s.l1, s.l2
+        if row == layer.n_in:
+            l1 = l2 = 0.0
+        elif s.is_linear:
+            l1, l2 = linear_strengths(l1, l2, scaling, row, layer.n_in)
         end = row + 1 if s.is_linear or row == layer.n_in else last - (last > layer.n_in)
         start, count = layer.weights + row * layer.n_out, (end - row) * layer.n_out
         for j in range(0, count, span(gradient)):
@@ -214,34 +214,6 @@ def _transpose(layer: Any, first: int, last: int, theta: Vector, work: Vector) -
         to = layer.transposed + c * layer.in_stride
         for j in range(first, last - (last > layer.n_in)):
             work[np.uintp(to + j)] = theta[np.uintp(source + j * n_out + c)]
-
-
-@jit
-def prepare(net: Any) -> None:
-    """Transpose weights that were set from outside."""
-    layers, _, _, parameters, work, _ = net
-    for index in range(1, len(layers)):
-        _transpose(layers[index], zero(), layers[index].n_in, parameters[THETA], work)
-
-
-@jit
-def penalty(settings: Any, net: Any) -> float:
-    """The penalty's value. It is NaN if any weight is not finite."""
-    as_written()
-    layers, _, scaling, parameters, _, _ = net
-    s, value = settings[0], 0.0
-    for index in range(len(layers)):
-        layer, row = layers[index], zero()
-        while row <= layer.n_in:
-            l1, l2 = _strengths(s, scaling, row, layer.n_in)
-            end = row + 1 if s.is_linear or row == layer.n_in else layer.n_in
-            start, count = layer.weights + row * layer.n_out, (end - row) * layer.n_out
-            sums = copies(parameters, 0)
-            for j in range(0, count, span(parameters)):
-                w = magnitude(read_some(parameters, start + j, count - j))
-                sums += w * (l1 + l2 / 2 * w)
-            value, row = value + total(sums), end
-    return value
 
 
 @jit

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 
 from likelier.core.checks import check_memory
+from likelier.core.jit import uncompiled
 from likelier.core.threads import blocks, checkpoint, parallel_map, thread_count, using
 from likelier.core.types import Index, Precision, Vector
-from likelier.recipe import formulas
 from likelier.recipe.models import Weights
 from likelier.recipe.optimizers import SGD, Adam
 from likelier.recipe.part import ACTIVATIONS
 from likelier.recipe.registers import TILE_ROWS, aligned_zeros, whole_registers
 from likelier.recipe.stochastic import batch_steps as steps
 from likelier.recipe.stochastic.backpropagation import LAYER
+from likelier.recipe.stochastic.batch_rates import batch_rate
 from likelier.recipe.stochastic.batch_steps import FIRST, SECOND, THETA
 from likelier.recipe.stochastic.descent import Descent, Examples, Problem
 from likelier.recipe.stochastic.scaling import (
     AVERAGED,
-    CUT,
     FACTOR,
     ORIGIN,
     ROWS,
@@ -84,7 +84,7 @@ class BatchDescent(Descent):
         self._take(history, examples)
         if not follows_scales:
             self._load(theta, SECOND if is_mean else THETA)
-        steps.prepare(self.net)
+        self._transpose()
         self.s["seed"] = history["seed"]
         if recipe.is_summed:
             weight = n_rows * self.clock[WEIGHT] / self.clock[SEEN]
@@ -96,7 +96,7 @@ class BatchDescent(Descent):
         n_batches = -(-len(order) // self.batch_size)
         s["cost"], s["share"] = 0.0, len(order)
         if self._rule != steps.SUM:
-            s["rate"] = self._rate(len(order) / n_batches)
+            s["rate"] = batch_rate(self, len(order) / n_batches, self.is_whole_set)
         if self._is_own_loss:
             for batch in range(n_batches):
                 checkpoint()
@@ -105,13 +105,13 @@ class BatchDescent(Descent):
                 )
         else:
             self._share_out(order, n_batches, steps.WHOLE)
-        cost = s["cost"] / len(order) + steps.penalty(self.settings, self.net)
+        cost = s["cost"] / len(order) + self._penalty()
         return float(cost if self.is_raw else cost * s["unit"] * s["pull"])
 
     def gradient(self, theta: Vector) -> tuple[float, Vector]:
         """The cost at weights for standardised data, in its own unit, and its gradient."""
         self.parameters[THETA, : self.size], self.parameters[FIRST] = theta, 0.0
-        steps.prepare(self.net)
+        self._transpose()
         cost = self.run() / (self.s["unit"] * self.s["pull"])
         gradient = self.parameters[FIRST, : self.size].copy()
         for slopes, coef in zip(
@@ -131,6 +131,24 @@ class BatchDescent(Descent):
         self.history["parameters"] = self.parameters[:, : self.size].copy()
         self.history["rule"] = self._rule
         return super().finish()
+
+    def _transpose(self) -> None:
+        """The backward pass's copy of weights that were set from outside."""
+        for copy, coef in zip(self._transposed, self._own.coefs[1:], strict=True):
+            copy[:] = coef.T
+
+    def _penalty(self) -> float:
+        """It is NaN if any weight is not finite."""
+        l1, l2, d = self._strengths[0], float(self.s["l2"]), self.widths[0]
+        value = 0.0 * float(np.einsum("i->", self.parameters[THETA]))
+        if self.problem.recipe.is_linear:
+            l1, l2 = uncompiled(steps.linear_strengths)(l1, l2, self.scaling, slice(d), d)
+            w = abs(self._own.coefs[0].T)
+            return value + float(np.einsum("ij,j->", w, l1) + np.einsum("ij,ij,j->", w, w, l2) / 2)
+        for w in self._own.coefs:
+            value += l2 / 2 * float(np.einsum("ij,ij->", w, w))
+            value += l1 * float(np.einsum("ij->", abs(w))) if l1 else 0.0
+        return value
 
     def _load(self, theta: Vector | None, row: int) -> None:
         if theta is not None:
@@ -176,6 +194,13 @@ class BatchDescent(Descent):
         if not self.is_sparse:
             work[widths[0] : n_rows * strides[0] : strides[0]] = 1.0
         self.parameters = aligned_zeros((3, whole_registers(self.size + 32, dtype)), dtype)
+        self._own = Weights.of(self.parameters[THETA], widths)
+        self._transposed = [
+            work[start:][: n_out * stride].reshape(n_out, stride)[:, :n_in]
+            for start, n_in, n_out, stride in self.layers[
+                ["transposed", "n_in", "n_out", "in_stride"]
+            ][1:]
+        ]
         self._room = max((last - first) * widths[k + 1] for k, first, last in found) + 32
         self._gradient, self._capacity = aligned_zeros((self._room,), self.dtype), n_rows
         self.net = (
@@ -235,34 +260,3 @@ class BatchDescent(Descent):
             slopes[:] = own * (gain * scaling[FACTOR]) * factors[:, None]
             notes[1, :n_rows] = values * gain * factors
         self._share_out(rows, 1, steps.BACKWARD)
-
-    def _rate(self, batch: float) -> float:
-        rate, clock, schedule = (
-            self.own_rate or self._auto_rate(batch),
-            self.clock,
-            self.optimizer.schedule,
-        )
-        if schedule == "invscaling":
-            rate /= (
-                1 + (clock[ROWS] if self.own_rate else clock[STEPS] / 100)
-            ) ** self.optimizer.power
-        elif schedule == "optimal" and self.own_rate:
-            rate /= 1 + rate * self.s["l2"] * clock[STEPS]
-        elif schedule == "optimal":
-            rate /= math.sqrt(1 + clock[STEPS] / 100)
-        return float(rate * clock[CUT])
-
-    def _auto_rate(self, batch: float) -> float:
-        """Longer steps for narrow layers, for large batches, and where an epoch has few steps."""
-        s, is_linear = self.s, len(self.widths) == 2
-        if self._rule == steps.ADAM:
-            rate = (0.1 if is_linear else 0.03) / math.sqrt(
-                max(s["mean_norm"], 9, *self.widths[1:-1])
-            )
-            few = min(max(math.sqrt(2000 / len(self.order)), 1), 3) if self.is_whole_set else 1
-            return float(rate * few * min(max(math.sqrt(batch / 200), 0.3), 1))
-        if is_linear:
-            reach = 4 if s["loss"] in (formulas.LOGISTIC, formulas.SOFTMAX) else 1
-            return float(reach * min(0.1 * batch * (1 - s["momentum"]), 0.5) / s["mean_norm"])
-        rate = 0.4 * (1 - s["momentum"]) * min(math.sqrt(batch / 200), 1)
-        return float(rate / math.sqrt(max(s["mean_norm"] / 4, 4)))

@@ -38,7 +38,7 @@ SETTINGS = np.dtype(
     [(name, np.int64) for name in f"{_FLAGS} {_INTEGERS}".split()]
     + [(name, np.float64) for name in _NUMBERS.split()]
 )
-_BLOCK_ROWS = 32
+_BLOCK_ROWS, _AHEAD = 32, 48
 
 
 @jit
@@ -47,6 +47,7 @@ def observe(
     tally: Matrix, scaling: Matrix,
 ) -> bool:  # fmt: skip
     """Tally the rows in `order`, and renew the scaling. False if a sum is not finite."""
+    as_written()
     s, is_first = settings[0], clock[TALLIED] == 0
     if starts is None:
         _tally_dense(X, s.n_columns, order, tally, zero(), is_first)
@@ -56,6 +57,8 @@ def observe(
         for i in range(len(order)):
             row = order[i]
             for entry in range(starts[row], starts[row + 1]):
+                if entry + _AHEAD < len(columns):
+                    prefetch(tally, columns[np.uintp(entry + _AHEAD)] * len(tally) + SQUARES, 1)
                 _tally_one(tally, np.uintp(columns[np.uintp(entry)]), X[np.uintp(entry)])
             for c in range(s.n_targets if s.is_regression else 0):
                 _tally_one(tally, np.uintp(s.n_columns + c), y[row * s.n_targets + c])
@@ -98,11 +101,11 @@ def _tally_dense(
 
 @inline
 def _tally_one(tally: Matrix, j: np.uintp, x: float) -> None:
-    count = tally[COUNT, j]
-    pivot = x if count == 0 else tally[PIVOT, j]
-    tally[PIVOT, j], tally[COUNT, j] = pivot, count + 1
-    tally[SUM, j] += x - pivot
-    tally[SQUARES, j] += (x - pivot) * (x - pivot)
+    count, pivot = tally[COUNT, j], tally[PIVOT, j]
+    if count == 0:
+        pivot = tally[PIVOT, j] = x
+    sums, squares = tally[SUM, j] + (x - pivot), tally[SQUARES, j] + (x - pivot) * (x - pivot)
+    tally[SUM, j], tally[SQUARES, j], tally[COUNT, j] = sums, squares, count + 1
 
 
 @step
