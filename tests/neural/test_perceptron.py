@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -90,6 +92,19 @@ def test_threads_that_share_a_batch_change_no_bit(rng):
         found.append(np.concatenate([*map(np.ravel, model.coefs_), model.loss_curve_]))
     assert_array_equal(found[1], found[0])
     assert_array_equal(found[2], found[0])
+
+
+@pytest.mark.parametrize("kind", [lk.SGDRegressor, lk.MLPRegressor])
+def test_many_float32_rows_are_not_copied_and_give_the_same_fit(rng, kind):
+    X = rng.random((14_000, 301), np.float32) + 100
+    model, y = kind(max_iter=1, tol=None, random_state=0), X[:, 0] - X[:, -1]
+    expected = model.fit(X.astype(np.float64), y).predict(X[:50])
+    assert_allclose(model.fit(X, y).predict(X[:50]), expected, atol=1e-4)
+    tracemalloc.start()
+    model.fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes / 2
 
 
 def test_early_stopping_keeps_the_best_weights(rng):

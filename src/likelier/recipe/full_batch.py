@@ -7,6 +7,7 @@ import numpy as np
 from scipy import optimize
 
 from likelier.core.checks import check_memory
+from likelier.core.inputs import as_data
 from likelier.core.types import Array, Vector
 from likelier.recipe.design import Design
 from likelier.recipe.newton import STEPS_PER_DIAGONAL, minimise
@@ -24,7 +25,7 @@ def fit_linear(problem: Problem, examples: Examples, start: Vector | None) -> Co
     """One problem for a softmax, and otherwise one for each output."""
     (X, y, weights, _), recipe, (d, k) = examples, problem.recipe, problem.widths
     weights = weights if len(weights) else np.ones(len(y))
-    design = Design(X, weights, recipe.model.fit_intercept)
+    design = Design(as_data(X), weights, recipe.model.fit_intercept)
     l1, l2 = (weights.sum() * strength for strength in recipe.penalty.strengths)
     penalty = Penalty.on_weights(d, design.intercept, l1, l2)
     targets: list[Array] = list(y.T)

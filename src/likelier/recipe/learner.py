@@ -42,6 +42,8 @@ from likelier.recipe.stochastic.scaling import CUT, ROWS
 
 #: A stream's `loss_curve_` holds only this many of its last batches.
 MAX_CURVE = 1000
+# From this size, loops are compiled to read float32, in place of a float64 copy.
+_MANY_CELLS = 2**22
 _CAUTIONS = (1.0, 0.1, 0.01)
 _RESHAPED = "The weights do not have the shapes that the columns and layers call for. Call fit."
 
@@ -218,10 +220,19 @@ class Learner(Estimator):
             "The data's values are too large to square in float64. Rescale them."
         ) from None
 
+    def _rows(self, X: Table, least: int, **options: Any) -> Data:
+        """Not yet searched for blanks. A float32 array of at `least` so many cells stays so."""
+        options |= {"coding": self._coding, "check": False}
+        if type(X) is np.ndarray and X.dtype == np.float32 and X.ndim == 2 and X.size >= least:
+            read_features(self, X[:1].astype(np.float64), **options)
+            if self.schema_ is None:
+                return X
+        return read_features(self, X, **options)
+
     def _examples(
         self, X: Table, y: Any, sample_weight: Any, classes: Any, *, reset: bool, is_batch: bool
     ) -> Examples:
-        X = read_features(self, X, reset=reset, coding=self._coding, check=False, is_batch=is_batch)
+        X = self._rows(X, _MANY_CELLS, reset=reset, is_batch=is_batch)
         y, weights = self._targets(X, y, sample_weight, classes)
         order = np.flatnonzero(weights) if len(weights) else np.arange(len(y))
         if len(order) < len(y) or self.early_stopping:  # the solver sees only the rows it uses
@@ -290,16 +301,10 @@ class Learner(Estimator):
     def _scores(self, X: Table) -> Matrix:
         if "n_outputs_" not in self.__dict__:
             check_is_fitted(self)
-        if not self._is_plain_float32(X):  # that is converted a block at a time
-            X = read_features(self, X, reset=False, coding=self._coding, check=False, order=None)
+        X = self._rows(X, 1, reset=False, order=None)
         activations = getattr(self, "activations_", ["identity"])
         with using(self.n_jobs):
             return self._weights().apply(X, activations, lambda: check_features(self, X))
-
-    def _is_plain_float32(self, X: Table) -> bool:
-        is_float32 = type(X) is np.ndarray and X.dtype == np.float32 and X.size > 0
-        is_unnamed = self.schema_ is None and not hasattr(self, "feature_names_in_")
-        return is_float32 and is_unnamed and X.shape[1:] == (self.n_features_in_,)
 
 
 def _weights_in(attributes: dict[str, Any]) -> Weights:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse, special
 
+from likelier.core.jit import jit, read_only
 from likelier.core.threads import blocks, parallel_map
 from likelier.core.types import Data, Matrix, Vector
 from likelier.recipe.part import Part
@@ -116,11 +117,9 @@ class Weights(NamedTuple):
         """
 
         @np.errstate(all="ignore")
-        def forward(values: Data) -> Matrix:
-            if type(values) is np.ndarray:
-                values = values.astype(np.float64, copy=False)
+        def forward(values: Data, out: Matrix | None = None) -> Matrix:
             for depth, (coef, intercept) in enumerate(zip(*self, strict=True)):
-                values = values @ coef
+                values = _times(values, coef, out if depth == len(self.coefs) - 1 else None)
                 if check and not depth and not math.isfinite(values[:, 0].sum()):
                     check()
                 values += intercept
@@ -132,11 +131,37 @@ class Weights(NamedTuple):
             return forward(X)
         if sparse.issparse(X) and n_columns <= _FEW_COLUMNS:
             X = X.toarray()
-        # A block of rows need not fit in the cache, unless it has first to be converted.
-        width = X.size // n_rows // (16 if X.dtype == np.float64 else 2)
-        size = max(_CELLS_PER_BLOCK // max(width, *self.widths[1:]), _MIN_BLOCK_ROWS)
+        # Of a block, the hidden layers and any float64 copy must stay in the cache.
+        cached = 0 if X.dtype == np.float64 or _is_read_directly(X, self.coefs[0]) else n_columns
+        width = max(X.size / n_rows / 16, cached, *self.widths[1:-1])
+        size = max(int(_CELLS_PER_BLOCK / max(width, self.widths[-1] / 16)), _MIN_BLOCK_ROWS)
         if n_rows <= size:
             return forward(X)
         out = np.empty((n_rows, len(self.intercepts[-1])))
-        parallel_map(lambda part: np.copyto(out[part], forward(X[part])), blocks(n_rows, size))
+        parallel_map(lambda part: forward(X[part], out[part]), blocks(n_rows, size))
         return out
+
+
+def _times(X: Data, coef: Matrix, out: Matrix | None) -> Matrix:
+    if not isinstance(X, np.ndarray):
+        return X @ coef
+    if not _is_read_directly(X, coef):
+        return np.matmul(X.astype(np.float64, copy=False), coef, out=out)
+    out = np.empty((len(X), 1)) if out is None else out
+    _dots(read_only(X), read_only(coef.astype(np.float64)), out)
+    return out
+
+
+def _is_read_directly(X: Data, coef: Matrix) -> bool:
+    """For one output, a float64 copy of float32 rows would take longer than the product."""
+    is_long = X.dtype == np.float32 and coef.shape[1] == 1 and X.size > _CELLS_PER_BLOCK
+    return is_long and X.flags.c_contiguous and X.shape[1] == len(coef)
+
+
+@jit
+def _dots(X: Vector, weights: Vector, out: Matrix) -> None:
+    for i in range(len(out)):
+        total = 0.0
+        for j in range(len(weights)):
+            total += X[np.uintp(i * len(weights) + j)] * weights[j]
+        out[i, 0] = total

@@ -109,19 +109,28 @@ def write(typing: Any, array: Any, offset: Any, register: Any) -> Any:
     return types.none(array, types.intp, _register(array)), emit
 
 
-@intrinsic
-def read_some(typing: Any, array: Any, offset: Any, count: Any) -> Any:
-    """`read`, with zeros in place of all but the first `count` numbers, which alone it touches."""
-    kind = _register(array)
-
+def _some(array: Any, kind: LanesType) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = context.get_value_type(kind)
+        vector = context.get_value_type(LanesType(array.dtype, kind.count))
         start = _at(context, builder, array, values, vector)
         operands = [start, _INT32(1), _first(builder, values[2], kind), ir.Constant(vector, None)]
         name = f"masked.load.v{kind.count}f{array.dtype.bitwidth}.p0"
-        return call_llvm(builder, name, vector, operands)
+        found = call_llvm(builder, name, vector, operands)
+        return builder.fpext(found, context.get_value_type(kind))
 
     return kind(array, types.intp, types.intp), emit
+
+
+@intrinsic
+def read_some(typing: Any, array: Any, offset: Any, count: Any) -> Any:
+    """`read`, with zeros in place of all but the first `count` numbers, which alone it touches."""
+    return _some(array, _register(array))
+
+
+@intrinsic
+def read_doubles(typing: Any, array: Any, offset: Any, count: Any) -> Any:
+    """`read_some` into a register of float64, from an array of either precision."""
+    return _some(array, _register(types.float64[:]))
 
 
 @intrinsic

@@ -47,7 +47,7 @@ class Examples(NamedTuple):
         if isinstance(X, np.ndarray) != is_sparse:
             return self
         if is_sparse:
-            return self._replace(X=sparse.csr_array(X))
+            return self._replace(X=sparse.csr_array(X, dtype=np.float64))
         check_memory(8.0 * X.shape[0] * X.shape[1], "A dense copy of X", "Use smaller batches.")
         return self._replace(X=X.toarray())
 

@@ -15,7 +15,7 @@ from likelier.core.lanes import as_written, greater, lesser, magnitude, prefetch
 from likelier.core.types import Index, Matrix, Vector
 from likelier.recipe import formulas
 from likelier.recipe.part import SCHEDULES
-from likelier.recipe.registers import copies, read, read_some, span, write
+from likelier.recipe.registers import copies, read, read_doubles, span, write
 from likelier.recipe.stochastic.scaling import AVERAGED, CUT, FACTOR, ORIGIN, ROWS, SEEN, WEIGHT
 from likelier.recipe.stochastic.sparse_steps import move_sparse, norm_sparse, score_sparse
 
@@ -191,10 +191,10 @@ def _score_dense(
     X: Vector, at: int, d: int, W: Vector, k: int, stride: int, lines: Matrix
 ) -> float:
     """Also leaves the direction of the step in `lines`, and returns its product with the row."""
-    size, zero = lines.shape[1], copies(X, 0)
+    size, zero = lines.shape[1], copies(W, 0)
     norm = first = zero
-    for j in range(0, stride, span(X)):
-        x = read_some(X, at + j, d - j) - read(lines, _ORIGIN * size + j)
+    for j in range(0, stride, span(W)):
+        x = read_doubles(X, at + j, d - j) - read(lines, _ORIGIN * size + j)
         direction = x * read(lines, _MOBILITY * size + j)
         write(lines, _ROW * size + j, x)
         write(lines, _DIRECTION * size + j, direction)
@@ -203,7 +203,7 @@ def _score_dense(
     lines[_SCORES, 0] = total(first)
     for c in range(1, k, 3):  # the planes and `lines` have room for two outputs too many
         a = b = e = zero
-        for j in range(0, stride, span(X)):
+        for j in range(0, stride, span(W)):
             x = read(lines, _ROW * size + j)
             a += x * read(W, c * stride + j)
             b += x * read(W, (c + 1) * stride + j)

@@ -14,7 +14,7 @@ from likelier.core.jit import in_order, inline, jit, step
 from likelier.core.lanes import as_written, lesser, prefetch, where
 from likelier.core.types import Index, Matrix, Vector
 from likelier.recipe import formulas
-from likelier.recipe.registers import copies, read_some, span, write_some, zero
+from likelier.recipe.registers import copies, read_doubles, read_some, span, write_some, zero
 
 #: A tally's rows. `COUNT` is of the values that equal the least; if sparse, of those stored.
 PIVOT, SUM, SQUARES, LEAST, COUNT = range(5)
@@ -77,7 +77,7 @@ def _tally_dense(
         tally[PIVOT, first + j] = tally[LEAST, first + j] = X[order[0] * n_columns + j]
     for start in range(0, len(order), _BLOCK_ROWS):
         end = start + _BLOCK_ROWS if start + _BLOCK_ROWS < len(order) else len(order)
-        for j in range(0, n_columns, span(X)):
+        for j in range(0, n_columns, span(tally)):
             at, n = first + j, n_columns - j
             pivot, sums = read_some(tally, at, n), read_some(tally, at + SUM * size, n)
             squares = read_some(tally, at + SQUARES * size, n)
@@ -88,10 +88,10 @@ def _tally_dense(
             for i in range(start, end):
                 if i + _BLOCK_ROWS < len(order):
                     prefetch(X, order[i + _BLOCK_ROWS] * n_columns + j, 1)
-                x = read_some(X, order[i] * n_columns + j, n)
+                x = read_doubles(X, order[i] * n_columns + j, n)
                 sums += x - pivot
                 squares += (x - pivot) * (x - pivot)
-                tied = where(x < least, copies(X, 1), where(x <= least, tied + 1.0, tied))
+                tied = where(x < least, copies(tally, 1), where(x <= least, tied + 1.0, tied))
                 least = lesser(x, least)
             write_some(tally, at + SUM * size, n, sums)
             write_some(tally, at + SQUARES * size, n, squares)
