@@ -206,7 +206,7 @@ class MLPClassifier(ClassLearner, _Perceptron):
     Examples
     --------
     >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], ["same", "other", "other", "same"]
-    >>> MLPClassifier(random_state=0).fit(X, y).predict([[0, 1], [1, 1]]).tolist()
+    >>> MLPClassifier(max_iter=1000, random_state=0).fit(X, y).predict([[0, 1], [1, 1]]).tolist()
     ['other', 'same']
     """
 
