@@ -33,6 +33,8 @@ _ESTIMATORS = [
     ("KMeans", "sklearn.cluster"),
     ("GaussianMixture", "sklearn.mixture"),
     ("DecisionTreeClassifier", "sklearn.tree"),
+    ("SGDClassifier", "sklearn.linear_model"),
+    ("MLPClassifier", "sklearn.neural_network"),
     ("PCA", "sklearn.decomposition"),
     ("DictionaryLearning", "sklearn.decomposition"),
     ("Isomap", "sklearn.manifold"),

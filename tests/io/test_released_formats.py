@@ -13,6 +13,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.pipeline import make_pipeline
 
 import likelier as lk
+from likelier.recipe.tasks import ClassLearner
 from tests.contract.subjects import (
     CLASSES,
     INSTANCES,
@@ -43,15 +44,20 @@ def record(model):
     if getattr(model, "uncertainty_", None) is not None or hasattr(model, "levels_"):
         found["summary"] = model.summary().to_numpy()
     if hasattr(model, "partial_fit"):
+        y = TARGET % 3 if isinstance(model, ClassLearner) else TARGET  # its classes are fixed
         found["continued"] = next(
-            iter(outputs(model.partial_fit(table[:9], TARGET[:9]), table).values())
+            iter(outputs(model.partial_fit(table[:9], y[:9]), table).values())
         )
     return {name: values[:6].tolist() for name, values in found.items()}
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*.lk")), ids=lambda path: path.stem)
 def test_a_released_file_gives_its_outputs(path):
-    assert_same(record(lk.load(path)), json.loads(path.with_suffix(".json").read_text()))
+    model, expected = lk.load(path), json.loads(path.with_suffix(".json").read_text())
+    found = record(model)
+    if hasattr(model, "coefs_"):  # layers learn in float32, which processors round differently
+        np.testing.assert_allclose(found.pop("continued"), expected.pop("continued"), atol=1e-4)
+    assert_same(found, expected)
 
 
 def test_every_exported_class_has_a_file():

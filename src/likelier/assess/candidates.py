@@ -99,7 +99,9 @@ def _means_grid(X: Matrix, y: Array) -> list[dict[str, Any]]:
 def _mlp_grid(X: Matrix, y: Array) -> list[dict[str, Any]]:
     """With many rows, one fit that stops early. With few, none can be spared, so a penalty."""
     if len(y) >= 2000:
-        return [{"early_stopping": True, "learning_rate": "adaptive", "n_iter_no_change": 3}]
+        is_long = len(y) >= 100_000  # an epoch has so many steps that a stall shows at once
+        stall = {"n_iter_no_change": 1, "tol": 2e-3} if is_long else {"n_iter_no_change": 3}
+        return [{"early_stopping": True, "learning_rate": "adaptive", **stall}]
     epochs = 200 // -(-len(y) // 200) + 20
     return [{"alpha": alpha, "tol": None, "max_iter": epochs} for alpha in (10.0, 2.0, 0.3, 0.01)]
 
