@@ -9,13 +9,13 @@ from likelier.core.base import fitting
 from likelier.core.types import Matrix, Table, Vector
 from likelier.recipe import formulas
 from likelier.recipe.combination import Recipe
-from likelier.recipe.descent import Problem
 from likelier.recipe.learner import Learner
 from likelier.recipe.losses import Loss, Poisson, Softmax, Squared
 from likelier.recipe.models import Layers
 from likelier.recipe.optimizers import LBFGS, SGD, Adam
 from likelier.recipe.part import COUNT, check_parameters, either, one_of
 from likelier.recipe.penalties import L2
+from likelier.recipe.stochastic.descent import Problem
 from likelier.recipe.tasks import ClassLearner, NumberLearner
 
 _AUTO_BATCH = 200
@@ -206,7 +206,7 @@ class MLPClassifier(ClassLearner, _Perceptron):
     Examples
     --------
     >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], ["same", "other", "other", "same"]
-    >>> MLPClassifier(random_state=0).fit(X, y).predict([[0, 1], [1, 1]]).tolist()
+    >>> MLPClassifier(max_iter=1000, random_state=0).fit(X, y).predict([[0, 1], [1, 1]]).tolist()
     ['other', 'same']
     """
 

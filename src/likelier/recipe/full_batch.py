@@ -7,24 +7,25 @@ import numpy as np
 from scipy import optimize
 
 from likelier.core.checks import check_memory
+from likelier.core.inputs import as_data
 from likelier.core.types import Array, Vector
-from likelier.recipe.batch_steps import THETA
-from likelier.recipe.batches import BatchDescent
-from likelier.recipe.descent import Examples, Problem
 from likelier.recipe.design import Design
-from likelier.recipe.epochs import Course
 from likelier.recipe.newton import STEPS_PER_DIAGONAL, minimise
 from likelier.recipe.objective import Minimum, Objective
 from likelier.recipe.optimizers import Newton
 from likelier.recipe.optimum import find_optimum
 from likelier.recipe.penalties import Penalty
+from likelier.recipe.stochastic.batch_steps import THETA
+from likelier.recipe.stochastic.batches import BatchDescent
+from likelier.recipe.stochastic.descent import Examples, Problem
+from likelier.recipe.stochastic.epochs import Course
 
 
 def fit_linear(problem: Problem, examples: Examples, start: Vector | None) -> Course:
     """One problem for a softmax, and otherwise one for each output."""
     (X, y, weights, _), recipe, (d, k) = examples, problem.recipe, problem.widths
     weights = weights if len(weights) else np.ones(len(y))
-    design = Design(X, weights, recipe.model.fit_intercept)
+    design = Design(as_data(X), weights, recipe.model.fit_intercept)
     l1, l2 = (weights.sum() * strength for strength in recipe.penalty.strengths)
     penalty = Penalty.on_weights(d, design.intercept, l1, l2)
     targets: list[Array] = list(y.T)

@@ -1,17 +1,19 @@
 """Models: how a row becomes scores."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
+from likelier.core.jit import jit, read_only
 from likelier.core.threads import blocks, parallel_map
 from likelier.core.types import Data, Matrix, Vector
 from likelier.recipe.part import Part
 
-_CELLS_PER_BLOCK, _MIN_BLOCK_ROWS = 2**16, 256
+_CELLS_PER_BLOCK, _MIN_BLOCK_ROWS, _FEW_COLUMNS = 2**16, 256, 16
 _ACTIVATE: dict[str, Any] = {
     "identity": lambda values: None,
     "relu": lambda values: np.maximum(values, 0.0, out=values),
@@ -105,21 +107,61 @@ class Weights(NamedTuple):
             [part.ravel() for layer in zip(*self, strict=True) for part in layer], dtype=np.float64
         )
 
-    def apply(self, X: Data, activations: Sequence[str]) -> Matrix:
-        """The last layer's values, in float64, with an activation for each layer."""
+    def apply(
+        self, X: Data, activations: Sequence[str], check: Callable[[], None] | None = None
+    ) -> Matrix:
+        """The last layer's values, in float64, with an activation for each layer.
+
+        A blank or an infinity spoils all of its row's first products, so `X` need not be searched:
+        `check` is called only if one of those is not finite.
+        """
 
         @np.errstate(all="ignore")
-        def forward(values: Data) -> Matrix:
-            for coef, intercept, activation in zip(*self, activations, strict=True):
-                values = values @ coef
+        def forward(values: Data, out: Matrix | None = None) -> Matrix:
+            for depth, (coef, intercept) in enumerate(zip(*self, strict=True)):
+                values = _times(values, coef, out if depth == len(self.coefs) - 1 else None)
+                if check and not depth and not math.isfinite(values[:, 0].sum()):
+                    check()
                 values += intercept
-                _ACTIVATE[activation](values)
+                _ACTIVATE[activations[depth]](values)
             return values
 
-        if X.shape[0] <= _MIN_BLOCK_ROWS or (
-            len(self.coefs) == 1 and not isinstance(X, np.ndarray)
-        ):
+        n_rows, n_columns = X.shape
+        if sparse.issparse(X) and len(self.coefs) == 1:
             return forward(X)
-        widest = max(X.size // X.shape[0] // 16, *self.widths[1:])
-        parts = blocks(X.shape[0], max(_CELLS_PER_BLOCK // widest, _MIN_BLOCK_ROWS))
-        return np.concatenate(parallel_map(lambda part: forward(X[part]), parts))
+        if sparse.issparse(X) and n_columns <= _FEW_COLUMNS:
+            X = X.toarray()
+        # Of a block, the hidden layers and any float64 copy must stay in the cache.
+        cached = 0 if X.dtype == np.float64 or _is_read_directly(X, self.coefs[0]) else n_columns
+        width = max(X.size / n_rows / 16, cached, *self.widths[1:-1])
+        size = max(int(_CELLS_PER_BLOCK / max(width, self.widths[-1] / 16)), _MIN_BLOCK_ROWS)
+        if n_rows <= size:
+            return forward(X)
+        out = np.empty((n_rows, len(self.intercepts[-1])))
+        parallel_map(lambda part: forward(X[part], out[part]), blocks(n_rows, size))
+        return out
+
+
+def _times(X: Data, coef: Matrix, out: Matrix | None) -> Matrix:
+    if not isinstance(X, np.ndarray):
+        return X @ coef
+    if not _is_read_directly(X, coef):
+        return np.matmul(X.astype(np.float64, copy=False), coef, out=out)
+    out = np.empty((len(X), 1)) if out is None else out
+    _dots(read_only(X), read_only(coef.astype(np.float64)), out)
+    return out
+
+
+def _is_read_directly(X: Data, coef: Matrix) -> bool:
+    """For one output, a float64 copy of float32 rows would take longer than the product."""
+    is_long = X.dtype == np.float32 and coef.shape[1] == 1 and X.size > _CELLS_PER_BLOCK
+    return is_long and X.flags.c_contiguous and X.shape[1] == len(coef)
+
+
+@jit
+def _dots(X: Vector, weights: Vector, out: Matrix) -> None:
+    for i in range(len(out)):
+        total = 0.0
+        for j in range(len(weights)):
+            total += X[np.uintp(i * len(weights) + j)] * weights[j]
+        out[i, 0] = total

@@ -1,5 +1,6 @@
 """`Lanes` of one register, for layers and classes that would leave wider ones mostly empty."""
 
+import math
 from typing import Any
 
 from llvmlite import ir
@@ -8,8 +9,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from likelier.core.jit import step
-from likelier.core.lanes import FEATURES, LanesType, call_llvm, lanes_of
-from likelier.core.types import Precision, Vector
+from likelier.core.lanes import FEATURES, LanesType, aligned, as_written, call_llvm, lanes_of
+from likelier.core.types import Array, Precision, Vector
 
 _PER_LANES = 4
 #: A tile of a product is this many rows by as many registers as leave a few to spare.
@@ -20,6 +21,12 @@ _INT32 = ir.IntType(32)
 def whole_registers(count: int, dtype: Precision) -> int:
     """`count` rounded up to whole registers."""
     return count + -count % (lanes_of(dtype) // _PER_LANES)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Precision) -> Array:
+    array = aligned(math.prod(shape), dtype).reshape(shape)
+    array[:] = 0.0
+    return array
 
 
 def _register(array: Any) -> LanesType:
@@ -102,19 +109,28 @@ def write(typing: Any, array: Any, offset: Any, register: Any) -> Any:
     return types.none(array, types.intp, _register(array)), emit
 
 
-@intrinsic
-def read_some(typing: Any, array: Any, offset: Any, count: Any) -> Any:
-    """`read`, with zeros in place of all but the first `count` numbers, which alone it touches."""
-    kind = _register(array)
-
+def _some(array: Any, kind: LanesType) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = context.get_value_type(kind)
+        vector = context.get_value_type(LanesType(array.dtype, kind.count))
         start = _at(context, builder, array, values, vector)
         operands = [start, _INT32(1), _first(builder, values[2], kind), ir.Constant(vector, None)]
         name = f"masked.load.v{kind.count}f{array.dtype.bitwidth}.p0"
-        return call_llvm(builder, name, vector, operands)
+        found = call_llvm(builder, name, vector, operands)
+        return builder.fpext(found, context.get_value_type(kind))
 
     return kind(array, types.intp, types.intp), emit
+
+
+@intrinsic
+def read_some(typing: Any, array: Any, offset: Any, count: Any) -> Any:
+    """`read`, with zeros in place of all but the first `count` numbers, which alone it touches."""
+    return _some(array, _register(array))
+
+
+@intrinsic
+def read_doubles(typing: Any, array: Any, offset: Any, count: Any) -> Any:
+    """`read_some` into a register of float64, from an array of either precision."""
+    return _some(array, _register(types.float64[:]))
 
 
 @intrinsic
@@ -193,6 +209,7 @@ def product(C: Vector, A: Vector, B: Vector, layout: Any, m: int, n: int, depth:
     Columns go from last to first, so that the next row of an unpadded C is written over the spill.
     Each sum is taken in order, so the result does not depend on how rows are shared out.
     """
+    as_written()
     c, c_row, a, a_row, a_step, b, b_step = layout
     reach = _TILE_REGISTERS * span(C)
     first = (n - 1) // reach * reach
@@ -200,23 +217,8 @@ def product(C: Vector, A: Vector, B: Vector, layout: Any, m: int, n: int, depth:
     while first >= 0:
         i = zero()
         while i < m:
-            at = c + i * c_row + first
-            _tile(
-                C,
-                A,
-                B,
-                (
-                    at,
-                    c_row,
-                    a + i * a_row,
-                    a_row,
-                    a_step,
-                    b + first,
-                    b_step,
-                    m - 1 - i,
-                    depth,
-                    size,
-                ),
-            )
+            to, left = c + i * c_row + first, a + i * a_row
+            numbers = to, c_row, left, a_row, a_step, b + first, b_step, m - 1 - i, depth, size
+            _tile(C, A, B, numbers)
             i += TILE_ROWS
         first, size = first - reach, _TILE_REGISTERS

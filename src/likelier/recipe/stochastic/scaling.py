@@ -14,7 +14,7 @@ from likelier.core.jit import in_order, inline, jit, step
 from likelier.core.lanes import as_written, lesser, prefetch, where
 from likelier.core.types import Index, Matrix, Vector
 from likelier.recipe import formulas
-from likelier.recipe.registers import copies, read_some, span, write_some, zero
+from likelier.recipe.registers import copies, read_doubles, read_some, span, write_some, zero
 
 #: A tally's rows. `COUNT` is of the values that equal the least; if sparse, of those stored.
 PIVOT, SUM, SQUARES, LEAST, COUNT = range(5)
@@ -38,7 +38,7 @@ SETTINGS = np.dtype(
     [(name, np.int64) for name in f"{_FLAGS} {_INTEGERS}".split()]
     + [(name, np.float64) for name in _NUMBERS.split()]
 )
-_BLOCK_ROWS = 32
+_BLOCK_ROWS, _AHEAD = 32, 48
 
 
 @jit
@@ -47,6 +47,7 @@ def observe(
     tally: Matrix, scaling: Matrix,
 ) -> bool:  # fmt: skip
     """Tally the rows in `order`, and renew the scaling. False if a sum is not finite."""
+    as_written()
     s, is_first = settings[0], clock[TALLIED] == 0
     if starts is None:
         _tally_dense(X, s.n_columns, order, tally, zero(), is_first)
@@ -56,6 +57,8 @@ def observe(
         for i in range(len(order)):
             row = order[i]
             for entry in range(starts[row], starts[row + 1]):
+                if entry + _AHEAD < len(columns):
+                    prefetch(tally, columns[np.uintp(entry + _AHEAD)] * len(tally) + SQUARES, 1)
                 _tally_one(tally, np.uintp(columns[np.uintp(entry)]), X[np.uintp(entry)])
             for c in range(s.n_targets if s.is_regression else 0):
                 _tally_one(tally, np.uintp(s.n_columns + c), y[row * s.n_targets + c])
@@ -74,7 +77,7 @@ def _tally_dense(
         tally[PIVOT, first + j] = tally[LEAST, first + j] = X[order[0] * n_columns + j]
     for start in range(0, len(order), _BLOCK_ROWS):
         end = start + _BLOCK_ROWS if start + _BLOCK_ROWS < len(order) else len(order)
-        for j in range(0, n_columns, span(X)):
+        for j in range(0, n_columns, span(tally)):
             at, n = first + j, n_columns - j
             pivot, sums = read_some(tally, at, n), read_some(tally, at + SUM * size, n)
             squares = read_some(tally, at + SQUARES * size, n)
@@ -85,10 +88,10 @@ def _tally_dense(
             for i in range(start, end):
                 if i + _BLOCK_ROWS < len(order):
                     prefetch(X, order[i + _BLOCK_ROWS] * n_columns + j, 1)
-                x = read_some(X, order[i] * n_columns + j, n)
+                x = read_doubles(X, order[i] * n_columns + j, n)
                 sums += x - pivot
                 squares += (x - pivot) * (x - pivot)
-                tied = where(x < least, copies(X, 1), where(x <= least, tied + 1.0, tied))
+                tied = where(x < least, copies(tally, 1), where(x <= least, tied + 1.0, tied))
                 least = lesser(x, least)
             write_some(tally, at + SUM * size, n, sums)
             write_some(tally, at + SQUARES * size, n, squares)
@@ -98,11 +101,11 @@ def _tally_dense(
 
 @inline
 def _tally_one(tally: Matrix, j: np.uintp, x: float) -> None:
-    count = tally[COUNT, j]
-    pivot = x if count == 0 else tally[PIVOT, j]
-    tally[PIVOT, j], tally[COUNT, j] = pivot, count + 1
-    tally[SUM, j] += x - pivot
-    tally[SQUARES, j] += (x - pivot) * (x - pivot)
+    count, pivot = tally[COUNT, j], tally[PIVOT, j]
+    if count == 0:
+        pivot = tally[PIVOT, j] = x
+    sums, squares = tally[SUM, j] + (x - pivot), tally[SQUARES, j] + (x - pivot) * (x - pivot)
+    tally[SUM, j], tally[SQUARES, j], tally[COUNT, j] = sums, squares, count + 1
 
 
 @step
