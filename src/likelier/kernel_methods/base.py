@@ -1,12 +1,14 @@
 """What kernel ridge, kernel PCA and Nystroem share."""
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from likelier.core.types import Data, Matrix, Vector
+from likelier.core.types import Data, Matrix, Table, Vector
+from likelier.kernels.device import HOST, Device, to_host
 from likelier.kernels.estimator import KernelEstimator
 from likelier.kernels.expansion import Expansion
 from likelier.kernels.specification import as_pairwise_kernel
@@ -16,8 +18,24 @@ _SMALL_CELLS = 2**22
 _ROWS_PER_COLUMN = 16
 
 
+def per_device(build: Callable[[Any, Device], Any]) -> Callable[[Any, Device], Any]:
+    """Like `derived`, for a method that builds something for each device."""
+
+    @wraps(build)
+    def get(self: "KernelMethod", device: Device) -> Any:
+        key = f"{build.__name__}, {device.xp.__name__}, {device.place}"
+        if key not in self._derived:
+            self._derived[key] = build(self, device)
+        return self._derived[key]
+
+    return get
+
+
 class KernelMethod(KernelEstimator):
-    """An estimator whose outputs are linear in the kernel's values at some rows that it keeps."""
+    """An estimator whose outputs are linear in the kernel's values at some rows that it keeps.
+
+    Its attributes are NumPy's, and it works on the device of the rows that a method is given.
+    """
 
     kernel: Any
     gamma: Any
@@ -38,10 +56,27 @@ class KernelMethod(KernelEstimator):
             self.kernel, self.gamma, self.degree, self.coef0, self.kernel_params
         )
 
-    def _expansion(self, centres: Data, weights: Matrix) -> Callable[[Data], Matrix]:
+    def _fit_features(self, X: Table) -> Data:
+        return super()._fit_features(to_host(X))
+
+    def _new_features(self, X: Table) -> Data:
+        device = Device.of(X)
+        if device.xp is np:
+            return super()._new_features(X)
+        xp, is_table = device.xp, X.ndim == 2 and X.shape[0] and X.shape[1]
+        is_plain = is_table and xp.isdtype(X.dtype, "real floating") and xp.all(xp.isfinite(X))
+        if not is_plain or getattr(self, "schema_", None) is not None:
+            return device.put(super()._new_features(to_host(X)))
+        super()._new_features(to_host(X[:1, :]))
+        return device.put(X)
+
+    def _expansion(
+        self, centres: Data, weights: Matrix, device: Device = HOST
+    ) -> Callable[[Data], Matrix]:
+        weights = device.put(weights)
         if self.kernel_ is None:
             return lambda X: X @ weights
-        return Expansion(self.kernel_, centres, weights)
+        return Expansion(self.kernel_, device.put(centres), weights)
 
     def _has_columns(self, X: Data) -> bool:
         """Whether the kernel's features are the columns of `X`, and can be held dense."""

@@ -7,6 +7,7 @@ from scipy.linalg import lapack
 
 from likelier.core.threads import blocks, checkpoint, parallel_map
 from likelier.kernel_methods.symmetric import Symmetric
+from likelier.kernels.device import namespace
 
 # A pivot under this many roundings of its diagonal entry is noise.
 _LEAST_PIVOT = 64
@@ -103,8 +104,11 @@ class Cholesky:
 def invert_root(block: Any) -> tuple[Any, Any]:
     """The lower Cholesky factor of a small matrix, and its inverse."""
     if not isinstance(block, np.ndarray):
-        linalg = block.__array_namespace__().linalg
-        root = linalg.cholesky(block)
+        linalg = namespace(block).linalg
+        try:
+            root = linalg.cholesky(block)
+        except getattr(linalg, "LinAlgError", ()) as error:  # PyTorch has one of its own
+            raise np.linalg.LinAlgError(str(error)) from None
         return root, linalg.inv(root)
     factorise, invert = lapack.get_lapack_funcs(("potrf", "trtri"), (block,))
     root, failed = factorise(block.T, lower=True)

@@ -15,6 +15,7 @@ import numpy as np
 from likelier.core.threads import blocks, parallel_map
 from likelier.kernel_methods.cholesky import Cholesky, invert_root
 from likelier.kernel_methods.symmetric import Symmetric
+from likelier.kernels.device import to_host
 
 _ACCURACY = 1e-10  # of the targets' spread, in the residuals
 _LEAST_SPREAD = 1e-4  # of the targets' size
@@ -140,5 +141,5 @@ def _partial_factor(matrix: Symmetric, ridge: float, parts: list[slice]) -> Any:
         if not totals[-1] > _ENOUGH_TRACE * ridge:
             break
         draws = xp.asarray(random.random(_PIVOTS_PER_ROUND), device=device) * totals[-1]
-        rank += extend(np.unique([int(pivot) for pivot in xp.searchsorted(totals, draws)]))
+        rank += extend(np.unique(to_host(xp.searchsorted(totals, draws))))
     return factor[:rank, :]

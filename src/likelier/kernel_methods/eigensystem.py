@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from likelier.core.checks import check_memory
 from likelier.core.threads import checkpoint, thread_count
 from likelier.kernel_methods.symmetric import Symmetric, check_size
+from likelier.kernels.device import namespace, to_host
 
 _EPS = 2.0**-52
 _MIN_THREADED_WORK = 2**29
@@ -45,7 +46,7 @@ class Eigensystem(NamedTuple):
     @classmethod
     def of_columns(cls, X: Any) -> Self:
         """That of `X @ X.T`, from singular values: they keep the digits that squaring loses."""
-        xp, (n_rows, n_columns) = X.__array_namespace__(), X.shape
+        xp, (n_rows, n_columns) = namespace(X), X.shape
         check_memory(
             48.0 * n_rows * n_columns,
             f"Decomposing {n_rows:,} rows of {n_columns:,} columns",
@@ -57,9 +58,12 @@ class Eigensystem(NamedTuple):
             raise ValueError("The kernel's values overflow float64. Rescale the columns.")
         return cls(roots**2, left.T, (16 * _EPS * float(roots[0])) ** 2, axes)
 
+    def on_host(self) -> Self:
+        return type(self)(*map(to_host, self))
+
     def inverted(self, ridge: float) -> Any:
         """One over `values + ridge`, and zero where that is rounding."""
-        xp, totals = self.values.__array_namespace__(), self.values + ridge
+        xp, totals = namespace(self.values), self.values + ridge
         return 1 / xp.where(xp.abs(totals) > self.noise, totals, xp.full_like(totals, xp.inf))
 
     def solve(self, targets: Any, ridge: float) -> Any:
@@ -76,7 +80,7 @@ class Eigensystem(NamedTuple):
 
     def inverse_diagonal(self, ridges: Any) -> Any:
         """The diagonal of the inverse of the matrix plus each of some positive ridges."""
-        xp, squares = self.values.__array_namespace__(), self.vectors**2
+        xp, squares = namespace(self.values), self.vectors**2
         found = 1 / (self.values + ridges[:, None]) @ squares
         if self._is_thin:
             found += xp.clip(1 - xp.sum(squares, axis=0), min=0.0) / ridges[:, None]
@@ -87,7 +91,7 @@ class Eigensystem(NamedTuple):
 
         A row's error is its entry of the solution over its entry of the inverse's diagonal.
         """
-        xp, along = self.values.__array_namespace__(), targets @ self.vectors.T
+        xp, along = namespace(self.values), targets @ self.vectors.T
         outside = targets - along @ self.vectors if self._is_thin else 0.0
         diagonals, sums = self.inverse_diagonal(ridges), []
         for k in range(ridges.shape[0]):
@@ -103,7 +107,7 @@ class Eigensystem(NamedTuple):
 
     def best_ridge(self, targets: Any) -> float:
         """The ridge with the least leave-one-out error, to within 4%."""
-        xp, values = self.values.__array_namespace__(), self.values
+        xp, values = namespace(self.values), self.values
         positive = values[values > self.noise]
         if not positive.shape[0]:
             return max(self.least_ridge, 1.0)
@@ -129,7 +133,7 @@ def _leading_pairs(dense: Any, count: int) -> tuple[Any, Any]:
         found = linalg.eigh(dense.T, subset_by_index=(size - count, size - 1), check_finite=False)
         if len(found[0]) == count:  # LAPACK can miss some among equal ones
             return found
-    return dense.__array_namespace__().linalg.eigh(dense)
+    return namespace(dense).linalg.eigh(dense)
 
 
 def _all_threads(work: float) -> AbstractContextManager[object]:

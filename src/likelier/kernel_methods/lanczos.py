@@ -7,6 +7,7 @@ import numpy as np
 from likelier.core.threads import checkpoint
 from likelier.kernel_methods.eigensystem import Eigensystem
 from likelier.kernel_methods.symmetric import Symmetric
+from likelier.kernels.device import namespace
 
 _EQUAL = 1e-7  # eigenvalues this close, relative to their size, may be copies of one
 # Below this a product is cheap, so wide blocks and frequent checks save less than they cost.
@@ -48,8 +49,8 @@ def _iterate(matrix: Symmetric, count: int, block: int, tol: float, limit: float
         return xp.asarray((random.random((block, size)) - 0.5) * scale, device=device)
 
     # The constant vector leads the basis. That centres all the others, in place of the matrix.
-    basis = xp.full((1, size), size**-0.5, device=device)
-    projected = xp.zeros((1, 1), device=device)
+    basis = xp.full((1, size), size**-0.5, dtype=xp.float64, device=device)
+    projected = xp.zeros((1, 1), dtype=xp.float64, device=device)
     image, end, due, steps = scatter(1.0), 1, count + 2 * block, 0
     while end + block <= size // 2:
         checkpoint()
@@ -81,6 +82,6 @@ def _iterate(matrix: Symmetric, count: int, block: int, tol: float, limit: float
 
 
 def _enlarged(array: Any, height: int, length: int) -> Any:
-    out = array.__array_namespace__().empty((height, length), device=array.device)
+    out = namespace(array).empty((height, length), dtype=array.dtype, device=array.device)
     out[: array.shape[0], : array.shape[1]] = array
     return out

@@ -6,15 +6,19 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 
-from likelier.core.base import derived, fitting
+from likelier.core.base import fitting
 from likelier.core.checks import check_integer, check_memory
 from likelier.core.exceptions import warn
 from likelier.core.threads import using
 from likelier.core.types import Matrix, Table
-from likelier.kernel_methods.base import KernelMethod
+from likelier.kernel_methods.base import KernelMethod, per_device
 from likelier.kernel_methods.eigensystem import Eigensystem
 from likelier.kernel_methods.symmetric import Symmetric
+from likelier.kernels.base import Kernel
+from likelier.kernels.device import Device, to_host
 from likelier.kernels.specification import as_pairwise_kernel
+
+_OPTIONS = "gamma", "degree", "coef0"
 
 
 class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMethod):
@@ -108,20 +112,27 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMethod):
                 f"{self._n_features_out:,} features for each of {X.shape[0]:,} rows",
                 "Lower n_components, or transform the rows in batches.",
             )
-            return self._function(X[:, self.component_indices_] if self.kernel_ is None else X)
+            device = Device.of(X)
+            if self.kernel_ is None:
+                X = device.put(to_host(X)[:, self.component_indices_])
+            return self._function(device)(X)
 
     @property
     def _n_features_out(self) -> int:
         return len(self.normalization_)
 
-    @derived
-    def _function(self) -> Any:
-        return self._expansion(self.components_, self.normalization_)
+    @per_device
+    def _function(self, device: Device) -> Any:
+        return self._expansion(self.components_, self.normalization_, device)
 
     def _given_kernel(self) -> Any:
+        is_named = isinstance(self.kernel, str) and self.kernel != "precomputed"
+        for name in () if is_named else _OPTIONS:
+            if getattr(self, name) is not None and not isinstance(self.kernel, Kernel):
+                raise ValueError(f"{name} has no effect on a kernel function or a precomputed one.")
         if not (isinstance(self.kernel, str) and isinstance(self.kernel_params, dict)):
             return super()._given_kernel()
         options = dict(self.kernel_params)
-        given = {name: options.pop(name, None) for name in ("gamma", "degree", "coef0")}
+        given = {name: options.pop(name, None) for name in _OPTIONS}
         given |= {name: getattr(self, name) for name in given if getattr(self, name) is not None}
         return as_pairwise_kernel(self.kernel, **given, options=options)

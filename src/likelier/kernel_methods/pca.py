@@ -1,5 +1,6 @@
 """Principal components in a kernel's feature space."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -16,10 +17,11 @@ from likelier.core.origin import centred, typical_row
 from likelier.core.threads import using
 from likelier.core.types import Data, Matrix, Table, Vector
 from likelier.kernel_methods import lanczos
-from likelier.kernel_methods.base import KernelMethod
+from likelier.kernel_methods.base import KernelMethod, per_device
 from likelier.kernel_methods.eigensystem import Eigensystem
 from likelier.kernel_methods.ridge import KernelRidge
 from likelier.kernel_methods.symmetric import Symmetric, check_size
+from likelier.kernels.device import Device, to_host
 from likelier.kernels.vector import Linear
 
 _TOL = 1e-8
@@ -115,7 +117,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMethod)
     def fit(self, X: Table, y: Any = None) -> Self:
         """Find the components. Each has the sign that makes its largest score positive."""
         self._check_parameters()
-        rows = self._fit_features(X)
+        rows, device = self._fit_features(X), Device.of(X)
         self._fit_kernel(rows)
         if self.fit_inverse_transform and (self.kernel_ is None or self.kernel_.takes_text):
             raise ValueError(
@@ -124,7 +126,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMethod)
         self.X_fit_, n_rows = own_copy(rows, X), rows.shape[0]
         self.gamma_ = getattr(self.kernel_, "gamma", self.gamma or 1 / np.prod(rows.shape[1:]))
         count = min(self.n_components or n_rows, n_rows)
-        system, means, total = self._decompose(self._about_origin(rows), count)
+        system, means, total = self._decompose(self._about_origin(rows), count, device)
 
         rank = int(np.count_nonzero(system.values[:count] > system.noise))
         count = rank if self.remove_zero_eig or self.n_components is None else count
@@ -141,33 +143,32 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMethod)
             self.components_ = self._weights().T @ self._about_origin(rows)
         self.offsets_ = means @ self._weights() if system.axes is None else self.components_ @ means
         if self.fit_inverse_transform:
-            self._fit_inverse(rows)
+            self._fit_inverse(rows, device)
         return self
 
     def fit_transform(self, X: Table, y: Any = None) -> Matrix:
         """The scores of the rows that are fitted, which cost nothing more."""
-        return self.fit(X)._scores()
+        return Device.of(X).put(self.fit(X)._scores())
 
     def transform(self, X: Table) -> Matrix:
         """Each row's score on each component."""
         with using(self.n_jobs):
             X = self._new_features(X)
-            if self.components_ is None:
-                return self._function(self._about_origin(X)) - self.offsets_
-            return self._about_origin(X) @ self.components_.T - self.offsets_
+            return self._function(Device.of(X))(X)
 
     def inverse_transform(self, X: Table) -> Matrix:
         """Rows that would have about these scores. After `transform`, it removes noise."""
         check_is_fitted(self)
         if not hasattr(self, "preimage_"):
             raise NotFittedError("inverse_transform needs a fit with fit_inverse_transform=True.")
-        scores = as_dense(as_data(X, self))
+        scores = as_dense(as_data(to_host(X), self))
         check_finite(scores, type(self).__name__)
         if scores.shape[1] != len(self.eigenvalues_):
             raise ValueError(
                 f"X has {scores.shape[1]} columns, for {len(self.eigenvalues_)} components."
             )
-        return self.mean_ + self.preimage_.predict(scores)
+        put = Device.of(X).put
+        return put(self.mean_) + self.preimage_.predict(put(scores))
 
     @property
     def dual_coef_(self) -> Matrix:
@@ -181,7 +182,9 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMethod)
     def _n_features_out(self) -> int:
         return len(self.eigenvalues_)
 
-    def _decompose(self, rows: Data, count: int) -> tuple[Eigensystem, Vector, float]:
+    def _decompose(
+        self, rows: Data, count: int, device: Device
+    ) -> tuple[Eigensystem, Vector, float]:
         """The centred Gram matrix's eigenvalues and trace, and between them the means to subtract.
 
         Those are of the columns if the system has axes, and otherwise of the Gram matrix.
@@ -193,16 +196,16 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMethod)
             self._is_narrow(rows) or (has_columns and not is_iterative and n_rows > rows.shape[1])
         ):
             check_size(n_rows, 0.6 if is_iterative else 5.5)
-            matrix = Symmetric.of_kernel(self.kernel_, rows)
+            matrix = Symmetric.of_kernel(self.kernel_, device.put(rows))
             system = self._iterate(matrix, count) if is_iterative else None
-            system = Eigensystem.of_gram(matrix, True, count) if system is None else system
+            system = (system or Eigensystem.of_gram(matrix, True, count)).on_host()
             least = system.values[max(min(count, n_rows - 1) - 1, 0)]
             if not has_columns or least > _FAINT * system.noise:
-                means = matrix.times(np.full((1, n_rows), 1 / n_rows))[0]
-                return system, means, float((matrix.diagonal - means).sum())
+                means = to_host(matrix.times(device.put(np.full((1, n_rows), 1 / n_rows))))[0]
+                return system, means, float((to_host(matrix.diagonal) - means).sum())
         rows = as_dense(rows)
         means = rows.mean(axis=0)
-        system = Eigensystem.of_columns(rows - means)
+        system = Eigensystem.of_columns(device.put(rows - means)).on_host()
         return system, means, float(system.values.sum())
 
     def _iterate(self, matrix: Symmetric, count: int) -> Eigensystem | None:
@@ -215,7 +218,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMethod)
             )
         return found.system
 
-    def _fit_inverse(self, rows: Data) -> None:
+    def _fit_inverse(self, rows: Data, device: Device) -> None:
         check_memory(
             32.0 * rows.shape[0] * rows.shape[1],
             f"A map back to {rows.shape[1]:,} columns",
@@ -236,7 +239,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMethod)
         if isinstance(self.kernel, str) and self.gamma is None:  # 1 / columns suits no scores
             shared["gamma"] = "scale"
         shared["alpha"] = alpha
-        self.preimage_ = KernelRidge(**shared).fit(scores, rows - self.mean_)
+        self.preimage_ = KernelRidge(**shared).fit(device.put(scores), rows - self.mean_)
 
     def _scores(self) -> Matrix:
         return self.eigenvectors_ * np.sqrt(self.eigenvalues_)
@@ -253,9 +256,16 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMethod)
     def _origin(self) -> Vector:
         return typical_row(self.X_fit_)
 
-    @derived
-    def _function(self) -> Any:
-        return self._expansion(self._about_origin(self.X_fit_), self._weights())
+    @per_device
+    def _function(self, device: Device) -> Callable[[Data], Matrix]:
+        offsets = device.put(self.offsets_)
+        origin = device.put(self._origin) if type(self.kernel_) is Linear else None
+        if self.components_ is None:
+            project = self._expansion(self._about_origin(self.X_fit_), self._weights(), device)
+        else:
+            axes = device.put(self.components_.T)
+            project = lambda X: X @ axes  # noqa: E731
+        return lambda X: project(X if origin is None else centred(X, origin)) - offsets
 
     def _check_parameters(self) -> None:
         for name in ("n_components", "max_iter"):

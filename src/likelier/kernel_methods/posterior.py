@@ -16,6 +16,7 @@ from likelier.kernel_methods.cholesky import Cholesky
 from likelier.kernel_methods.eigensystem import Eigensystem
 from likelier.kernel_methods.symmetric import Symmetric
 from likelier.kernels.base import Kernel
+from likelier.kernels.device import Device, to_host
 from likelier.kernels.expansion import BLOCK_CELLS, Blocks
 
 _LEAST_RIDGE = 1e-150
@@ -51,23 +52,24 @@ class OverFunctions(Posterior):
     def __init__(
         self, kernel: Kernel, rows: Data, solutions: Matrix, weights: Vector, ridge: float
     ) -> None:
-        self._kernel, self._values, self._roots = kernel, Blocks(kernel, rows), np.sqrt(weights)
+        self._kernel, self._values, self._device = kernel, Blocks(kernel, rows), Device.of(rows)
+        self._roots = self._device.put(np.sqrt(weights))
         try:
-            self._factor = Cholesky(Symmetric.of_kernel(kernel, rows, self._roots), ridge)
+            self._factor = Cholesky(Symmetric.of_kernel(kernel, rows, np.sqrt(weights)), ridge)
         except np.linalg.LinAlgError:
             raise ValueError(
                 f"With alpha={ridge:.3g} the Gram matrix is not positive definite, so the fit is "
                 "not a Gaussian process. Raise alpha, or use likelier.Conformal for intervals."
             ) from None
-        super().__init__(solutions, self._factor.inverse_diagonal(), weights, ridge)
+        super().__init__(solutions, to_host(self._factor.inverse_diagonal()), weights, ridge)
 
     def _of_function(self, X: Data) -> Vector:
         def explained(values: Matrix) -> Vector:
             whitened = self._factor.forward(values * self._roots)
-            return np.vecdot(whitened, whitened)
+            return self._device.xp.vecdot(whitened, whitened)
 
-        found = self._values.fill(np.empty(X.shape[0]), X, explained)
-        return np.maximum(self._kernel.diagonal(X) - found, 0.0)
+        found = self._values.fill(self._device.put(np.zeros(X.shape[0])), X, explained)
+        return np.maximum(self._kernel.diagonal(to_host(X)) - to_host(found), 0.0)
 
 
 class OverWeights(Posterior):
@@ -76,15 +78,17 @@ class OverWeights(Posterior):
     def __init__(self, system: Eigensystem, targets: Matrix, weights: Vector, ridge: float) -> None:
         ridge = max(ridge, 2 * system.noise, _LEAST_RIDGE)  # least squares is the limit
         self._axes, self._shares = system.axes, ridge / (system.values + ridge)
-        diagonal = system.inverse_diagonal(np.array([ridge]))[0]
-        super().__init__(system.solve(targets, ridge), diagonal, weights, ridge)
+        put = Device.of(system.values).put
+        diagonal = to_host(system.inverse_diagonal(put(np.array([ridge]))))[0]
+        super().__init__(to_host(system.solve(put(targets), ridge)), diagonal, weights, ridge)
 
     def _of_function(self, X: Data) -> Vector:
         out = np.empty(X.shape[0])
         for part in blocks(len(out), BLOCK_CELLS // X.shape[1]):
-            rows = as_dense(X[part])
+            rows = as_dense(X[part, :])
             along = rows @ self._axes.T
-            out[part] = along**2 @ self._shares
-            if len(self._axes) < X.shape[1]:
-                out[part] += np.square(rows - along @ self._axes).sum(axis=1)
+            out[part] = to_host(along**2 @ self._shares)
+            if self._axes.shape[0] < X.shape[1]:
+                rest = rows - along @ self._axes
+                out[part] += to_host(Device.of(X).xp.vecdot(rest, rest))
         return out

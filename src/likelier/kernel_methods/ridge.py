@@ -15,10 +15,11 @@ from likelier.core.targets import read_numbers, read_weights
 from likelier.core.threads import serial_blas, using
 from likelier.core.types import Array, Data, Matrix, Table, Vector
 from likelier.kernel_methods import conjugate
-from likelier.kernel_methods.base import KernelMethod
+from likelier.kernel_methods.base import KernelMethod, per_device
 from likelier.kernel_methods.eigensystem import Eigensystem
 from likelier.kernel_methods.posterior import OverFunctions, OverWeights, Posterior
 from likelier.kernel_methods.symmetric import Symmetric, check_size
+from likelier.kernels.device import HOST, Device, to_host
 from likelier.kernels.vector import Linear
 
 # A Gram matrix with a pivot under this share has lost digits that the columns still have.
@@ -95,22 +96,21 @@ class KernelRidge(MultiOutputMixin, Regressor, KernelMethod):
     @fitting
     def fit(self, X: Table, y: Any, sample_weight: Any = None) -> Self:
         """Solve for the coefficients. A row of weight 2 counts as two rows."""
-        rows = self._fit_features(X)
-        self.targets_ = read_numbers(type(self).__name__, y, rows.shape[0], True).copy()
-        self.weights_ = read_weights(sample_weight, rows.shape[0])
+        rows, device = self._fit_features(X), Device.of(X)
+        self.targets_ = read_numbers(type(self).__name__, to_host(y), rows.shape[0], True).copy()
+        self.weights_ = read_weights(to_host(sample_weight), rows.shape[0])
         self._fit_kernel(rows, self.weights_)
         self.X_fit_ = own_copy(rows, X)
-        rows, _, targets = self._weighted()
 
         system: Eigensystem | None
         if isinstance(self.alpha, str):
             check_choice("alpha, unless it is a number,", self.alpha, ("loo",))
-            system = self._eigensystem()
-            self.alpha_: Any = system.best_ridge(targets)
+            system = self._eigensystem(device)
+            self.alpha_: Any = system.best_ridge(device.put(self._weighted[2]))
         else:
-            self.alpha_ = _strengths("alpha", self.alpha, len(targets), at_least=0)
-            system = self._eigensystem() if self._is_narrow(rows) else None
-        self._solve(system)
+            self.alpha_ = _strengths("alpha", self.alpha, self.targets_[0].size, at_least=0)
+            system = self._eigensystem(device) if self._is_narrow(self._weighted[0]) else None
+        self._solve(system, device)
         return self
 
     def predict(self, X: Table) -> Array:
@@ -137,9 +137,8 @@ class KernelRidge(MultiOutputMixin, Regressor, KernelMethod):
 
         check_number("level", level, above=0, below=1)
         mean, scale, dof = self._predictive(X)
-        return mean[..., None] + scale[..., None] * stdtrit(dof, (1 + level) / 2) * np.array(
-            [-1, 1]
-        )
+        reach = scale * stdtrit(dof, (1 + level) / 2)
+        return Device.of(X).put(np.stack([mean - reach, mean + reach], axis=-1))
 
     def leave_one_out(self, alphas: Any = None) -> Any:
         """The exact leave-one-out `r2` and `rmse` at each of `alphas`, from one decomposition.
@@ -151,7 +150,7 @@ class KernelRidge(MultiOutputMixin, Regressor, KernelMethod):
 
         check_is_fitted(self)
         with using(self.n_jobs), serial_blas():
-            system, (_, roots, targets) = self._eigensystem(), self._weighted()
+            system, (_, roots, targets) = self._eigensystem(HOST), self._weighted
             if alphas is None:
                 alphas = np.mean(self.alpha_) * np.logspace(-3, 3, 13)
                 alphas = np.unique(np.maximum(alphas, system.least_ridge))
@@ -165,6 +164,7 @@ class KernelRidge(MultiOutputMixin, Regressor, KernelMethod):
         }
         return pd.DataFrame(scores, pd.Index(alphas, name="alpha"))
 
+    @derived
     def _weighted(self) -> tuple[Data, Vector, Matrix]:
         """The rows that have any weight, the roots of the weights, and each target times those."""
         rows, kept = self.X_fit_, np.flatnonzero(self.weights_)
@@ -173,38 +173,41 @@ class KernelRidge(MultiOutputMixin, Regressor, KernelMethod):
         roots = np.sqrt(self.weights_[kept])
         return rows, roots, self.targets_[kept].reshape(len(kept), -1).T * roots
 
-    def _gram(self, matrices: float) -> Symmetric:
-        rows, roots, _ = self._weighted()
+    def _gram(self, matrices: float, device: Device) -> Symmetric:
+        rows, roots, _ = self._weighted
         check_size(len(roots), matrices)
-        return Symmetric.of_kernel(self.kernel_, rows, None if (roots == 1).all() else roots)
+        return Symmetric.of_kernel(
+            self.kernel_, device.put(rows), None if (roots == 1).all() else roots
+        )
 
-    def _eigensystem(self) -> Eigensystem:
-        rows, roots, _ = self._weighted()
+    def _eigensystem(self, device: Device) -> Eigensystem:
+        rows, roots, _ = self._weighted
         if self._has_columns(rows):
-            return Eigensystem.of_columns(as_dense(rows) * roots[:, None])
-        return Eigensystem.of_gram(self._gram(5.5))
+            return Eigensystem.of_columns(device.put(as_dense(rows) * roots[:, None]))
+        return Eigensystem.of_gram(self._gram(5.5, device))
 
     def _by_strength(self) -> list[tuple[float, Vector]]:
         """Each distinct alpha, and which targets have it."""
         alphas = np.broadcast_to(self.alpha_, self.targets_[0].size)
         return [(alpha, alphas == alpha) for alpha in sorted(set(alphas.tolist()))]
 
-    def _solve(self, system: Eigensystem | None) -> None:
+    def _solve(self, system: Eigensystem | None, device: Device) -> None:
         """Set the coefficients, from the Gram matrix if there is no `system` and that will do."""
-        (rows, roots, targets), strengths = self._weighted(), self._by_strength()
-        matrix, is_only = self._gram(0.75) if system is None else None, len(strengths) == 1
+        (rows, roots, targets), strengths = self._weighted, self._by_strength()
+        matrix, is_only = self._gram(0.75, device) if system is None else None, len(strengths) == 1
         is_linear, least = type(self.kernel_) is Linear, _LEAST_PIVOT * self._has_columns(rows)
         dual = np.zeros((len(self.weights_), len(targets)))
         coefficients = np.empty((len(targets), rows.shape[1] if is_linear else 0))
         for alpha, chosen in strengths:
+            goals = device.put(targets[chosen])
             try:
                 if matrix is not None:
-                    found = conjugate.solve(matrix, alpha, targets[chosen], is_only, least)
+                    found = to_host(conjugate.solve(matrix, alpha, goals, is_only, least))
             except np.linalg.LinAlgError:
-                matrix, system = None, self._eigensystem()
+                matrix, system = None, self._eigensystem(device)
             if system is not None:
-                found = system.solve(targets[chosen], alpha)
-                if not system.inverted(alpha).all():
+                found = to_host(system.solve(goals, alpha))
+                if not to_host(system.inverted(alpha)).all():
                     warn(
                         f"With alpha={alpha:.3g} the Gram matrix is singular in float64, so this "
                         "is a least-squares solution. Raise alpha, or scale the columns.",
@@ -212,33 +215,35 @@ class KernelRidge(MultiOutputMixin, Regressor, KernelMethod):
                     )
             dual[np.ix_(self.weights_ > 0, chosen)] = (found * roots).T
             if system is not None and system.axes is not None:
-                coefficients[chosen] = system.weights(targets[chosen], alpha)
+                coefficients[chosen] = to_host(system.weights(goals, alpha))
             elif is_linear:
                 coefficients[chosen] = (found * roots) @ rows
         self.dual_coef_ = dual.reshape(self.targets_.shape)
         if is_linear:
             self.coef_ = coefficients if self.targets_.ndim == 2 else coefficients[0]
 
-    @derived
-    def _function(self) -> Any:
+    @per_device
+    def _function(self, device: Device) -> Any:
         if hasattr(self, "coef_"):
-            weights = self.coef_.T
+            weights = device.put(self.coef_.T)
             return lambda X: X @ weights
-        return self._expansion(self.X_fit_, self.dual_coef_.reshape(len(self.dual_coef_), -1))
+        weights = self.dual_coef_.reshape(len(self.dual_coef_), -1)
+        return self._expansion(self.X_fit_, weights, device)
 
     def _mean(self, X: Data) -> Array:
-        return self._function(X).reshape(X.shape[0], *self.targets_.shape[1:])
+        device = Device.of(X)
+        return device.xp.reshape(self._function(device)(X), (X.shape[0], *self.targets_.shape[1:]))
 
-    @derived
-    def _posteriors(self) -> list[tuple[Vector, Posterior]]:
+    @per_device
+    def _posteriors(self, device: Device) -> list[tuple[Vector, Posterior]]:
         """For each distinct alpha: which targets have it, and their process."""
-        (rows, roots, targets), kept = self._weighted(), self.weights_ > 0
+        (rows, roots, targets), kept = self._weighted, self.weights_ > 0
         weights, strengths = self.weights_[kept], self._by_strength()
         if self._has_columns(rows):
-            system = self._eigensystem()
+            system = self._eigensystem(device)
             return [(c, OverWeights(system, targets[c], weights, alpha)) for alpha, c in strengths]
         assert self.kernel_ is not None
-        solutions = self.dual_coef_[kept].reshape(len(roots), -1).T / roots
+        rows, solutions = device.put(rows), self.dual_coef_[kept].reshape(len(roots), -1).T / roots
         return [
             (chosen, OverFunctions(self.kernel_, rows, solutions[chosen], weights, alpha))
             for alpha, chosen in strengths
@@ -248,9 +253,9 @@ class KernelRidge(MultiOutputMixin, Regressor, KernelMethod):
         """The centre and scale at each row, and the degrees of freedom."""
         with using(self.n_jobs), serial_blas():
             X = self._new_features(X)
-            mean = self._mean(X)
+            mean = to_host(self._mean(X))
             variances = np.empty((len(mean), mean[0].size))
-            for chosen, posterior in self._posteriors:
+            for chosen, posterior in self._posteriors(Device.of(X)):
                 variances[:, chosen] = posterior.variances(X)
         return mean, np.sqrt(variances).reshape(mean.shape), posterior.dof
 

@@ -21,13 +21,14 @@ from likelier.core.lanes import (
 from likelier.core.threads import blocks, parallel_map, thread_count
 from likelier.core.types import Array, Data, Matrix, Precision, Vector
 from likelier.kernels.base import Kernel
+from likelier.kernels.device import Device, is_foreign, namespace
 from likelier.kernels.specification import is_thread_safe
 from likelier.kernels.vector import TiledKernel
 from likelier.pairwise import reducers
 from likelier.pairwise.source import take
 from likelier.pairwise.wide import WideRows, is_wide
 
-_STRIP_ROWS = 192
+_STRIP_ROWS, _DEVICE_STRIP_ROWS = 192, 1024
 _MAX_COMPILED_VECTORS = 32  # with more, BLAS repays its copying of the matrix
 _MIN_THREADED_SIZE = 900
 _SHARES = 8  # of a compiled product. A fixed count rounds alike on any number of threads.
@@ -49,7 +50,7 @@ class Symmetric:
     def __init__(self, strips: list[Any], flat: Vector | None = None) -> None:
         """`flat` holds NumPy's strips end to end, each padded with zeros to whole lanes."""
         self.strips, self._flat = strips, flat
-        self.xp = xp = strips[0].__array_namespace__()
+        self.xp = xp = namespace(strips[0])
         self.size = strips[-1].shape[1]
         self.parts = [slice(strip.shape[1] - strip.shape[0], strip.shape[1]) for strip in strips]
         corners = (strip[:, part] for strip, part in zip(strips, self.parts, strict=True))
@@ -64,6 +65,8 @@ class Symmetric:
         """The Gram matrix, which is `X` if `kernel` is None, times `roots` on each side."""
         size, index = X.shape[0], np.arange(X.shape[0])
         check_size(size, 1.5 if kernel is not None and kernel.takes_text else 0.5)
+        if is_foreign(X):
+            return cls([_on_device(kernel, X, p, roots) for p in blocks(size, _DEVICE_STRIP_ROWS)])
         parts = blocks(size, _STRIP_ROWS)
         flat, whole, strips = _allocate(parts, np.float64)
         if isinstance(kernel, TiledKernel):
@@ -79,7 +82,10 @@ class Symmetric:
             if kernel is None:
                 strip[:] = X[part, : part.stop]
             elif not isinstance(kernel, TiledKernel):
-                strip[:] = kernel.matrix(X[part], X[: part.stop])
+                own = X[part]  # given the same rows twice, a kernel may compare each pair once
+                strip[:, part] = kernel.matrix(own, own)
+                if part.start:
+                    strip[:, : part.start] = kernel.matrix(own, X[: part.start])
             elif wide is not None:  # BLAS halves the work for the block on the diagonal
                 own = wide.part(part)
                 strip[:, : part.start] = own.tile(wide.part(slice(0, part.start)), profile)
@@ -162,8 +168,20 @@ class Symmetric:
 
     def _each_strip(self, function: Callable[[int], Any]) -> list[Any]:
         """From the longest to the shortest."""
-        at_once = None if self.size >= _MIN_THREADED_SIZE else 1
+        at_once = None if self.size >= _MIN_THREADED_SIZE and self.xp is np else 1
         return parallel_map(function, range(len(self.strips))[::-1], at_once)
+
+
+def _on_device(kernel: Kernel | None, X: Any, part: slice, roots: Vector | None) -> Any:
+    """A strip, from another library's rows."""
+    if kernel is None:
+        strip = namespace(X).asarray(X[part, : part.stop], copy=True)
+    else:
+        strip = kernel.on_device(X[part, :], X[: part.stop, :])
+    if roots is None:
+        return strip
+    factors = Device.of(X).put(roots[: part.stop])
+    return strip * factors[part][:, None] * factors
 
 
 def _allocate(parts: list[slice], dtype: Precision) -> tuple[Vector, list[Matrix], list[Matrix]]:

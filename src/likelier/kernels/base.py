@@ -1,5 +1,6 @@
 """The kernel interface, and the algebra that every kernel inherits."""
 
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from numbers import Real
@@ -12,6 +13,7 @@ from likelier.core.checks import check_memory, check_number
 from likelier.core.inputs import as_data, check_finite
 from likelier.core.threads import blocks
 from likelier.core.types import Data, Matrix, Table, Vector
+from likelier.kernels.device import Device, to_host
 from likelier.kernels.text import as_text
 
 #: From validated rows to a new matrix of their values against some fixed rows.
@@ -50,6 +52,10 @@ class Kernel(BaseEstimator, ABC):
     @abstractmethod
     def matrix(self, X: Data, Y: Data) -> Matrix:
         """The Gram matrix of validated rows, as a new array."""
+
+    def on_device(self, X: Any, Y: Any) -> Any:
+        """`matrix` for another library's arrays. Unless overridden, it goes through the host."""
+        return Device.of(X).put(self.matrix(to_host(X), to_host(Y)))
 
     def against(self, Y: Data) -> Measure:
         """`matrix` as a function of `X`. A kernel may override it to prepare `Y` only once."""
@@ -140,6 +146,9 @@ class _Pair(Kernel):
     def matrix(self, X: Data, Y: Data) -> Matrix:
         return self._combine(self.left.matrix(X, Y), self.right.matrix(X, Y))
 
+    def on_device(self, X: Any, Y: Any) -> Any:
+        return self._combine(self.left.on_device(X, Y), self.right.on_device(X, Y))
+
     def against(self, Y: Data) -> Measure:
         left, right = self.left.against(Y), self.right.against(Y)
         return lambda X: self._combine(left(X), right(X))
@@ -151,7 +160,7 @@ class _Pair(Kernel):
 class Sum(_Pair):
     """`left + right`: the two feature spaces side by side."""
 
-    _combine = np.add
+    _combine = staticmethod(operator.add)
 
     def squared_distances_to(self, Y: Data) -> Measure:
         left, right = self.left.squared_distances_to(Y), self.right.squared_distances_to(Y)
@@ -161,7 +170,7 @@ class Sum(_Pair):
 class Product(_Pair):
     """`left * right`: every product of a feature of one with a feature of the other."""
 
-    _combine = np.multiply
+    _combine = staticmethod(operator.mul)
 
 
 class Scaled(Kernel):
@@ -181,6 +190,9 @@ class Scaled(Kernel):
 
     def matrix(self, X: Data, Y: Data) -> Matrix:
         return self.scale * self.kernel.matrix(X, Y)
+
+    def on_device(self, X: Any, Y: Any) -> Any:
+        return self.scale * self.kernel.on_device(X, Y)
 
     def against(self, Y: Data) -> Measure:
         return self._scaled(self.kernel.against(Y))

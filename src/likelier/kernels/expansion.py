@@ -10,6 +10,7 @@ from likelier.core.inputs import as_dense
 from likelier.core.threads import blocks, parallel_map
 from likelier.core.types import Data, Matrix
 from likelier.kernels.base import Kernel, Measure
+from likelier.kernels.device import is_foreign, namespace
 from likelier.kernels.specification import is_thread_safe
 from likelier.kernels.vector import TiledKernel
 from likelier.pairwise import reducers
@@ -19,6 +20,7 @@ from likelier.pairwise.wide import is_wide
 #: The most cells in a block that is computed only to be multiplied.
 BLOCK_CELLS = 2**18
 _MAX_QUERY_CELLS = 2**22
+_DEVICE_CELLS = 2**24
 _MAX_FUSED_OUTPUTS = 12  # with more dense ones, BLAS on a block of values is quicker
 
 
@@ -26,7 +28,12 @@ class Blocks:
     """A kernel's values against fixed rows, handed out a block of rows at a time."""
 
     def __init__(self, kernel: Kernel, centres: Data) -> None:
-        self._measure: Measure = kernel.against(centres)
+        if is_foreign(centres):
+            self._measure: Measure = lambda X: kernel.on_device(X, centres)
+            self._size = max(_DEVICE_CELLS // max(centres.shape), 128)
+            self._at_once: int | None = 1
+            return
+        self._measure = kernel.against(centres)
         self._size = max(
             BLOCK_CELLS // max(centres.shape[0], centres.size // centres.shape[0], 128), 128
         )
@@ -36,9 +43,10 @@ class Blocks:
         """Set the rows of `out` to `reduce` of the values at those of `X`, on all threads."""
 
         def run(part: slice) -> None:
-            out[part] = reduce(self._measure(X[part]))
+            out[part, ...] = reduce(self._measure(X if len(parts) == 1 else X[part, ...]))
 
-        parallel_map(run, blocks(len(out), self._size), self._at_once)
+        parts = blocks(out.shape[0], self._size)
+        parallel_map(run, parts, self._at_once)
         return out
 
 
@@ -57,7 +65,8 @@ class Expansion:
         if not centres.shape[0]:
             return
         is_narrow = sparse.issparse(weights) or weights.shape[1] <= _MAX_FUSED_OUTPUTS
-        tiles = kernel.tiles(centres) if isinstance(kernel, TiledKernel) and is_narrow else None
+        is_fused = is_narrow and not is_foreign(centres)
+        tiles = kernel.tiles(centres) if isinstance(kernel, TiledKernel) and is_fused else None
         if tiles is None or (is_wide(*tiles) and not sparse.issparse(weights)):
             self._blocks = Blocks(kernel, centres)
             return
@@ -70,8 +79,9 @@ class Expansion:
         ]
 
     def __call__(self, X: Data) -> Matrix:
-        out = np.zeros((X.shape[0], self._weights.shape[1]))
-        if not (self._centres.shape[0] and out.size):
+        xp, shape = namespace(X), (X.shape[0], self._weights.shape[1])
+        out = xp.zeros(shape, dtype=xp.float64, device=getattr(X, "device", None))
+        if not (self._centres.shape[0] and all(shape)):
             return out
         if X.shape[1:] != self._centres.shape[1:]:
             raise ValueError(f"X has {X.shape[1]} columns, not {self._centres.shape[1]}.")

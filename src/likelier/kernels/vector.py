@@ -1,7 +1,7 @@
 """Kernels on rows of numbers."""
 
 from abc import abstractmethod
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +13,7 @@ from likelier.core.origin import typical_row
 from likelier.core.threads import blocks
 from likelier.core.types import Data, Matrix, Vector
 from likelier.kernels.base import Kernel, Measure
+from likelier.kernels.device import namespace
 from likelier.pairwise import reducers
 from likelier.pairwise.distances import directions, squared_distances
 from likelier.pairwise.source import Source, prepare, prepare_like, take
@@ -65,6 +66,9 @@ class Linear(TiledKernel):
     def tiles(self, X: Data, spare_bytes: float = np.inf) -> tuple[Source, Profile]:
         return prepare(X, None, spare_bytes), Profile(POWER, 1.0)
 
+    def on_device(self, X: Any, Y: Any) -> Any:
+        return X @ Y.T
+
     def squared_distances_to(self, Y: Data) -> Measure:
         parts = blocks(Y.shape[0], _DENSE_CELLS // Y.shape[1])
         return lambda X: np.hstack([squared_distances(X, as_dense(Y[part])) for part in parts])
@@ -102,6 +106,9 @@ class Polynomial(TiledKernel):
         profile = Profile(POWER, float(self.gamma), float(self.coef0), int(self.degree))
         return prepare(X, None, spare_bytes), profile
 
+    def on_device(self, X: Any, Y: Any) -> Any:
+        return (float(self.gamma) * (X @ Y.T) + float(self.coef0)) ** int(self.degree)
+
 
 class RBF(TiledKernel):
     r"""The Gaussian kernel. It does not depend on where the origin is.
@@ -128,10 +135,21 @@ class RBF(TiledKernel):
     def tiles(self, X: Data, spare_bytes: float = np.inf) -> tuple[Source, Profile]:
         source, gamma = prepare(X, typical_row(X), spare_bytes), float(self.gamma)
         # The other side's reach does not matter: a row far from all of these has values of zero.
-        reach = float(source.norms.max())
-        if reach < _MAX_SQUARED_NORM and gamma * reach <= _MAX_EXPANDED_EXPONENT:
+        if self._expands(float(source.norms.max())):
             return source, Profile(GAUSSIAN, gamma)
         return prepare(X, None, spare_bytes), Profile(GAUSSIAN_DIRECT, gamma)
+
+    def on_device(self, X: Any, Y: Any) -> Any:
+        xp, gamma = namespace(X), float(self.gamma)
+        origin = xp.mean(Y, axis=0)
+        left, right = (WideRows(Z, xp.sum(Z * Z, axis=1)) for Z in (X - origin, Y - origin))
+        if self._expands(float(xp.max(right.norms))):
+            return left.tile(right, Profile(GAUSSIAN, gamma), xp)
+        return xp.exp(-gamma * _over_columns(xp.square, X, Y))
+
+    def _expands(self, reach: float) -> bool:
+        """Whether inner products give the distances to rows of up to this squared length."""
+        return reach < _MAX_SQUARED_NORM and float(self.gamma) * reach <= _MAX_EXPANDED_EXPONENT
 
     def diagonal(self, X: Data) -> Vector:
         return np.ones(X.shape[0])
@@ -177,6 +195,14 @@ class Laplacian(Kernel):
         values *= -float(self.gamma)
         return np.exp(values, out=values)
 
+    def on_device(self, X: Any, Y: Any) -> Any:
+        return namespace(X).exp(-float(self.gamma) * _over_columns(abs, X, Y))
+
+
+def _over_columns(function: Any, X: Any, Y: Any) -> Any:
+    """For each pair of rows, the sum of a function of their differences."""
+    return sum(function(X[:, k : k + 1] - Y[:, k]) for k in range(X.shape[1]))
+
 
 class Cosine(Kernel):
     """The cosine of the angle between two rows. It is 0 for a row of zeros.
@@ -193,6 +219,17 @@ class Cosine(Kernel):
     def against(self, Y: Data) -> Measure:
         measure = Linear().against(directions(Y, False))
         return lambda X: measure(directions(X, True))
+
+    def on_device(self, X: Any, Y: Any) -> Any:
+        xp = namespace(X)
+
+        def unit(rows: Any) -> Any:
+            for order in (xp.inf, 2):  # the first keeps the squares from overflowing
+                lengths = xp.linalg.vector_norm(rows, axis=1, keepdims=True, ord=order)
+                rows = rows / xp.where(lengths > 0, lengths, xp.ones_like(lengths))
+            return rows
+
+        return unit(X) @ unit(Y).T
 
 
 class Sigmoid(Kernel):
@@ -217,6 +254,9 @@ class Sigmoid(Kernel):
 
     def matrix(self, X: Data, Y: Data) -> Matrix:
         return np.tanh(Polynomial(1, self.gamma, self.coef0).matrix(X, Y))
+
+    def on_device(self, X: Any, Y: Any) -> Any:
+        return namespace(X).tanh(Polynomial(1, self.gamma, self.coef0).on_device(X, Y))
 
 
 def check_gamma(gamma: float | str) -> None:

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from likelier.pairwise.source import Source
 from likelier.pairwise.tile import GAUSSIAN_DIRECT, POWER, Profile
 
@@ -26,9 +28,9 @@ class WideRows(NamedTuple):
     def part(self, rows: slice) -> Self:
         return type(self)(self.values[rows, :], self.norms[rows])
 
-    def tile(self, other: Self, profile: Profile) -> Any:
-        """These rows by those of `other`."""
-        xp, products = self.values.__array_namespace__(), self.values @ other.values.T
+    def tile(self, other: Self, profile: Profile, xp: Any = np) -> Any:
+        """These rows by those of `other`, which are arrays of the library `xp`."""
+        products = self.values @ other.values.T
         if profile.kind == POWER:
             return (profile.scale * products + profile.offset) ** profile.degree
         products *= 2

@@ -8,6 +8,7 @@ from scipy import linalg
 
 from likelier.core.threads import checkpoint
 from likelier.core.types import Matrix, Vector
+from likelier.kernels.device import namespace as namespace
 
 #: An eigenvalue under this share of the largest has fewer than nine digits left.
 RESOLVED = 1e-7
@@ -24,11 +25,6 @@ class Eigen(NamedTuple):
     values: Vector
     vectors: Matrix
     converged: bool = True
-
-
-def namespace(array: Any) -> Any:
-    """The library of an array. Sparse matrices work with NumPy's."""
-    return array.__array_namespace__() if hasattr(array, "__array_namespace__") else np
 
 
 def random_rows(count: int, size: int, xp: Any = np) -> Matrix:

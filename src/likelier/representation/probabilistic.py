@@ -16,6 +16,7 @@ from likelier.representation.eigen import RESOLVED, namespace
 
 LOG_2PI = math.log(2 * math.pi)
 _CELLS = 2**16
+_SHORT_ROW = 32
 
 
 class Gaussian(NamedTuple):
@@ -62,17 +63,24 @@ def reciprocal(values: Vector) -> Vector:
 
 def project(X: Data, mean: Vector, axes: Matrix) -> Matrix:
     """`(X - mean) @ axes.T`, without a copy of X."""
-    if sparse.issparse(X):
+    (n_rows, width), xp = X.shape, namespace(X)
+    if sparse.issparse(X) and n_rows * width > _CELLS // 8:
         X, mean = _near(X, mean)
         return X @ axes.T - axes @ mean
-    xp = namespace(X)
-    out = xp.empty((X.shape[0], axes.shape[0]))
+    if xp is not np:
+        return (X - mean) @ axes.T
+    X, out = as_dense(X), np.empty((n_rows, len(axes)))
+    height = max(_CELLS // width, min(4 * len(axes), 1024), 8)
+    height = n_rows if n_rows <= 2 * height else height
+    # NumPy is slow along short rows, so those are subtracted end to end.
+    is_flat = width < _SHORT_ROW and n_rows > _SHORT_ROW**2 and X.flags.c_contiguous
+    means = np.tile(mean, (height, 1)) if is_flat else mean[None]
 
+    @np.errstate(all="ignore")
     def run(part: slice) -> None:
-        with np.errstate(all="ignore"):
-            out[part, :] = (X[part, :] - mean) @ axes.T
+        np.matmul(X[part] - means[: part.stop - part.start], axes.T, out=out[part])
 
-    parallel_map(run, blocks(X.shape[0], max(_CELLS // X.shape[1], min(axes.shape[0], 256), 8)))
+    parallel_map(run, blocks(n_rows, height))
     return out
 
 
