@@ -110,6 +110,21 @@ def test_nystroem_features_are_projections_on_the_landmarks(rng, kernel):
     assert_allclose(features @ features.T, expected, atol=1e-7)
 
 
+def test_a_function_of_two_rows_sees_each_pair_once_and_takes_no_gamma(rng):
+    X, pairs = rng.normal(size=(12, 2)), []
+    lk.Nystroem(lambda x, y: pairs.append(1) or x @ y, n_components=10).fit(X)
+    assert len(pairs) == 55
+    with pytest.raises(ValueError, match="gamma has no effect"):
+        lk.Nystroem(np.dot, gamma=2.0, n_components=10).fit(X)
+
+
+def test_nystroem_refuses_a_blank_outside_its_landmarks(rng):
+    X = rng.normal(size=(500, 2)).astype("f4")
+    X[321, 1] = np.nan
+    with pytest.raises(ValueError, match="row 321"):
+        lk.Nystroem(n_components=2, random_state=0).fit(X)
+
+
 def test_nystroem_takes_a_named_kernels_parameters_either_way(rng):
     X = rng.normal(size=(10, 2))
     with pytest.warns(UserWarning, match="all of them are landmarks"):

@@ -99,7 +99,7 @@ def test_lanczos_finds_the_leading_eigenvalues(K):
     centred = K - K.mean(axis=0) - K.mean(axis=1)[:, None] + K.mean()
     expected = np.linalg.eigvalsh(centred)[::-1][:11]
     for matrix in (Symmetric.of_kernel(None, K), standard(K)):
-        system = lanczos.leading(matrix, 11, 1e-10, np.inf).system
+        system = lanczos.centred_leading(matrix, 11, 1e-10, len(K))
         if system is None:  # it gave way to the dense method
             system = Eigensystem.of_gram(matrix, centre=True)
         values, vectors = (

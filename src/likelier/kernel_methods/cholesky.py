@@ -31,7 +31,7 @@ class Cholesky:
             matrix.diagonal.device,
         )
         self._inverses: list[tuple[Any, bool]] = []
-        noise = max(_LEAST_PIVOT * float(xp.finfo(dtype).eps), least) * (matrix.diagonal + ridge)
+        noise = _least_pivots(matrix, ridge, least)
 
         def update(block: tuple[int, int]) -> None:
             """Finish the block in a row and column of strips, and then any pivot that it frees."""
@@ -99,6 +99,21 @@ class Cholesky:
         root, inverse = (root.T, inverse.T) if transposed else (root, inverse)
         out = rows @ inverse
         return out + (rows - out @ root) @ inverse if is_doubtful else out
+
+
+def solve_whole(matrix: Symmetric, ridge: float, least: float, vectors: Any) -> Any:
+    """`Cholesky(...).solve` for a NumPy matrix so small that blocks would only cost time."""
+    dense = matrix.dense()
+    dense.flat[:: matrix.size + 1] += ridge
+    root, failed = lapack.dpotrf(dense.T, lower=True, clean=False, overwrite_a=True)
+    if failed or not (root.diagonal() ** 2 > _least_pivots(matrix, ridge, least)).all():
+        raise np.linalg.LinAlgError("The matrix is singular to working precision.")
+    return lapack.dpotrs(root, vectors.T, lower=True)[0].T
+
+
+def _least_pivots(matrix: Symmetric, ridge: float, least: float) -> Any:
+    eps = float(matrix.xp.finfo(matrix.diagonal.dtype).eps)
+    return max(_LEAST_PIVOT * eps, least) * (matrix.diagonal + ridge)
 
 
 def invert_root(block: Any) -> tuple[Any, Any]:

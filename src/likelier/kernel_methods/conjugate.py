@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from likelier.core.threads import blocks, parallel_map
-from likelier.kernel_methods.cholesky import Cholesky, invert_root
+from likelier.kernel_methods.cholesky import Cholesky, invert_root, solve_whole
 from likelier.kernel_methods.symmetric import Symmetric
 from likelier.kernels.device import to_host
 
@@ -37,6 +37,8 @@ def solve(
     `least` is as for `Cholesky`.
     """
     xp, size = matrix.xp, matrix.size
+    if xp is np and len(matrix.strips) == 1:
+        return solve_whole(matrix, ridge, least, targets)
     steps = int(size / _ROWS_PER_STEP / (0.75 + targets.shape[0] / 4))
     has_float32 = max(1e-7 * matrix.trace, 1e-15) < ridge < 1e15
     is_worth_it = size >= _MIN_FLOAT32_SIZE and steps >= 6

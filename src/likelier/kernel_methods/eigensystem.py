@@ -4,11 +4,11 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy import linalg
 from threadpoolctl import threadpool_limits
 
 from likelier.core.checks import check_memory
 from likelier.core.threads import checkpoint, thread_count
+from likelier.kernel_methods.lanczos import directly
 from likelier.kernel_methods.symmetric import Symmetric, check_size
 from likelier.kernels.device import namespace, to_host
 
@@ -28,20 +28,16 @@ class Eigensystem(NamedTuple):
     noise: float
     axes: Any = None
 
-    @staticmethod
-    def noise_of(matrix: Symmetric) -> float:
-        return 8 * _EPS * matrix.trace
-
     @classmethod
     def of_gram(cls, matrix: Symmetric, centre: bool = False, count: int | None = None) -> Self:
-        """If only the `count` greatest are needed, it may hold no others."""
+        """With a `count`, it holds only that many of the greatest."""
         check_size(matrix.size, 5)
         xp, dense = matrix.xp, matrix.dense()
         for axis in (0, 1) if centre else ():
             dense -= xp.mean(dense, axis=axis, keepdims=True)
         with _all_threads(matrix.size**3):
-            values, vectors = _leading_pairs(dense, count or matrix.size)
-        return cls(xp.flip(values), xp.flip(vectors.T, axis=0), cls.noise_of(matrix))
+            values, vectors, *_ = directly(dense, count or matrix.size)
+        return cls(values, vectors, matrix.noise)
 
     @classmethod
     def of_columns(cls, X: Any) -> Self:
@@ -124,16 +120,6 @@ class Eigensystem(NamedTuple):
     @property
     def _is_thin(self) -> bool:
         return self.vectors.shape[0] < self.vectors.shape[1]
-
-
-def _leading_pairs(dense: Any, count: int) -> tuple[Any, Any]:
-    """At least the `count` greatest eigenvalues, rising, and their vectors as columns."""
-    size = dense.shape[0]
-    if isinstance(dense, np.ndarray) and count <= size // 8:
-        found = linalg.eigh(dense.T, subset_by_index=(size - count, size - 1), check_finite=False)
-        if len(found[0]) == count:  # LAPACK can miss some among equal ones
-            return found
-    return namespace(dense).linalg.eigh(dense)
 
 
 def _all_threads(work: float) -> AbstractContextManager[object]:

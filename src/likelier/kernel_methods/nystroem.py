@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 from likelier.core.base import fitting
 from likelier.core.checks import check_integer, check_memory
 from likelier.core.exceptions import warn
+from likelier.core.inputs import check_features
 from likelier.core.threads import using
 from likelier.core.types import Matrix, Table
 from likelier.kernel_methods.base import KernelMethod, per_device
@@ -84,8 +85,12 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMethod):
     def fit(self, X: Table, y: Any = None) -> Self:
         """Draw the landmarks, and factorise their Gram matrix."""
         check_integer("n_components", self.n_components, at_least=1)
-        X = self._fit_features(X)
-        self._fit_kernel(X)
+        if self._needs_only_landmarks(X):
+            self._fit_kernel(self._fit_features(X[:1]))
+            check_features(self, X)
+        else:
+            X = self._fit_features(X)
+            self._fit_kernel(X)
         if self.n_components > X.shape[0]:
             warn(
                 f"n_components={self.n_components} is more than the {X.shape[0]} rows, so all of "
@@ -95,6 +100,8 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMethod):
         index = check_random_state(self.random_state).permutation(X.shape[0])
         self.component_indices_ = index = index[: self.n_components].copy()
         self.components_ = X[np.ix_(index, index)] if self.kernel_ is None else X[index]
+        if isinstance(X, np.ndarray) and X.dtype.kind == "f":
+            self.components_ = np.ascontiguousarray(self.components_, np.float64)
         check_memory(44.0 * len(index) ** 2, f"{len(index):,} landmarks", "Lower n_components.")
         values, vectors, noise, _ = Eigensystem.of_gram(
             Symmetric.of_kernel(self.kernel_, self.components_)
@@ -124,6 +131,12 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMethod):
     @per_device
     def _function(self, device: Device) -> Any:
         return self._expansion(self.components_, self.normalization_, device)
+
+    def _needs_only_landmarks(self, X: Table) -> bool:
+        """Whether the other rows of an array can be left unconverted."""
+        is_array = type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.dtype.char in "fd"
+        kernel = self._given_kernel() if isinstance(self.kernel, str) else None
+        return is_array and kernel is not None and getattr(kernel, "gamma", None) != "scale"
 
     def _given_kernel(self) -> Any:
         is_named = isinstance(self.kernel, str) and self.kernel != "precomputed"

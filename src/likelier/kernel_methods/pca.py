@@ -209,14 +209,18 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMethod)
         return system, means, float(system.values.sum())
 
     def _iterate(self, matrix: Symmetric, count: int) -> Eigensystem | None:
-        found = lanczos.leading(matrix, count, self.tol or _TOL, self.max_iter or np.inf)
-        self.n_iter_ = max(found.steps, 1)
+        found = lanczos.centred_leading(
+            matrix, count, self.tol or _TOL, self.max_iter or matrix.size
+        )
+        if found is None:
+            return None
+        self.n_iter_ = found.steps
         if not found.converged:
             warn(
                 f"KernelPCA did not converge in {found.steps} steps. Raise max_iter.",
                 ConvergenceWarning,
             )
-        return found.system
+        return Eigensystem(found.values, found.vectors, matrix.noise)
 
     def _fit_inverse(self, rows: Data, device: Device) -> None:
         check_memory(

@@ -31,6 +31,7 @@ from likelier.pairwise.wide import WideRows, is_wide
 _STRIP_ROWS, _DEVICE_STRIP_ROWS = 192, 1024
 _MAX_COMPILED_VECTORS = 32  # with more, BLAS repays its copying of the matrix
 _MIN_THREADED_SIZE = 900
+_MAX_WHOLE_SIZE = 300  # of a matrix that is one strip
 _SHARES = 8  # of a compiled product. A fixed count rounds alike on any number of threads.
 
 
@@ -57,6 +58,7 @@ class Symmetric:
         self.diagonal = xp.concat([xp.linalg.diagonal(corner) for corner in corners])
         #: A bound on the eigenvalues of a semi-definite matrix, which sets the scale of rounding.
         self.trace = float(xp.sum(xp.abs(self.diagonal)))
+        self.noise = 8 * 2.0**-52 * self.trace
         if not self.trace < np.inf:
             raise ValueError("The kernel's values overflow float64. Rescale the columns.")
 
@@ -67,7 +69,7 @@ class Symmetric:
         check_size(size, 1.5 if kernel is not None and kernel.takes_text else 0.5)
         if is_foreign(X):
             return cls([_on_device(kernel, X, p, roots) for p in blocks(size, _DEVICE_STRIP_ROWS)])
-        parts = blocks(size, _STRIP_ROWS)
+        parts = blocks(size, _STRIP_ROWS if size > _MAX_WHOLE_SIZE else size)
         flat, whole, strips = _allocate(parts, np.float64)
         if isinstance(kernel, TiledKernel):
             source, profile = kernel.tiles(X)
@@ -92,7 +94,8 @@ class Symmetric:
                 strip[:, part] = own.tile(own, profile)
             else:
                 rows = take(source, index[part], np.float64)
-                reducers.matrix(rows, source, index[: part.stop], profile, False, whole[s].ravel())
+                mirror = not part.start and X.shape[1] > 32
+                reducers.matrix(rows, source, index[: part.stop], profile, mirror, whole[s].ravel())
             _clear_padding(whole[s], strip)
             if roots is not None:
                 strip *= roots[part, None]
@@ -164,6 +167,8 @@ class Symmetric:
         return out
 
     def dense(self) -> Any:
+        if len(self.strips) == 1:
+            return self.xp.asarray(self.strips[0], copy=True)
         return self.rows(np.arange(self.size))
 
     def _each_strip(self, function: Callable[[int], Any]) -> list[Any]:

@@ -11,16 +11,13 @@ import numpy as np
 
 from likelier.core.threads import checkpoint
 from likelier.core.types import Matrix, Vector
+from likelier.kernel_methods.lanczos import directly, krylov, orthonormal, random_rows
 from likelier.representation.eigen import (
     RESOLVED,
     SPARE,
-    directly,
     graded_svd,
-    krylov,
     leading,
     namespace,
-    orthonormal,
-    random_rows,
 )
 from likelier.representation.rows import Rows
 from likelier.representation.spread import careful_root
@@ -75,7 +72,7 @@ def axes_of_root(root: Matrix, wanted: int | Choice) -> Axes:
 
 def _leading(matrix: Matrix, wanted: int | Choice) -> tuple[Vector, Matrix]:
     size = matrix.shape[0]
-    values, vectors, _ = leading(matrix, min(wanted, size) if isinstance(wanted, int) else size)
+    values, vectors, *_ = leading(matrix, min(wanted, size) if isinstance(wanted, int) else size)
     values = namespace(matrix).clip(values, 0.0, None)
     count = wanted if isinstance(wanted, int) else wanted(values)
     return values[:count], vectors[:count, :]
@@ -102,7 +99,7 @@ def _by_rows(rows: Rows, wanted: int | Choice) -> Axes:
     if not _are_resolved(squares):
         done, rest = mixes[:0, :], xp.eye(gram.shape[0])
         for level in range(_LEVELS):
-            values, turn, _ = directly(rows.gram(rest) if level else gram, rest.shape[0])
+            values, turn, *_ = directly(rows.gram(rest) if level else gram, rest.shape[0])
             clear, rest = int(xp.count_nonzero(values >= RESOLVED * values[0])), turn @ rest
             done, rest = xp.concat([done, rest[:clear, :]]), rest[clear:, :]
             if done.shape[0] >= count:
@@ -149,7 +146,7 @@ def _iterate(rows: Rows, count: int) -> Axes | None:
     if passes < _MIN_PASSES:
         return None
     start = random_rows(count + SPARE, width, rows.xp)
-    squares, vectors, done = krylov(rows.apply_scatter, start, count, passes, _KRYLOV_TOLERANCE)
+    squares, vectors, done, _ = krylov(rows.apply_scatter, start, count, passes, _KRYLOV_TOLERANCE)
     if done and _are_resolved(squares):
         return Axes(squares, vectors, _left_out(rows, squares, vectors))
     return None

@@ -1,13 +1,9 @@
 """Leading eigenvectors and singular vectors, in array-API operations. Vectors are rows."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-from scipy import linalg
-
-from likelier.core.threads import checkpoint
 from likelier.core.types import Matrix, Vector
+from likelier.kernel_methods.lanczos import Eigen, directly, krylov, random_rows
 from likelier.kernels.device import namespace as namespace
 
 #: An eigenvalue under this share of the largest has fewer than nine digits left.
@@ -19,73 +15,16 @@ _ROUNDING = 1e-13
 _MIN_STEPS = 8
 
 
-class Eigen(NamedTuple):
-    """Eigenvalues from the largest down, and their vectors."""
-
-    values: Vector
-    vectors: Matrix
-    converged: bool = True
-
-
-def random_rows(count: int, size: int, xp: Any = np) -> Matrix:
-    """Vectors in general position, the same on every call."""
-    return xp.asarray(np.random.default_rng(0).random((count, size)) - 0.5)
-
-
 def leading(matrix: Matrix, count: int) -> Eigen:
     """The `count` largest eigenpairs of a symmetric matrix."""
     xp, size = namespace(matrix), matrix.shape[0]
     if (steps := size // (3 * (count + SPARE))) >= _MIN_STEPS:
         start = random_rows(count + SPARE, size, xp)
-        if (found := krylov(lambda block: block @ matrix, start, count, steps)).converged:
+        if (
+            found := krylov(lambda block: block @ matrix, start, count, steps, _TOLERANCE)
+        ).converged:
             return found
     return directly(matrix, count)
-
-
-def directly(matrix: Matrix, count: int) -> Eigen:
-    """`leading` by LAPACK."""
-    xp, size = namespace(matrix), matrix.shape[0]
-    values: Any = None
-    if xp is np and 0 < count < size // 5:
-        values, vectors = linalg.eigh(
-            matrix, subset_by_index=(size - count, size - 1), check_finite=False
-        )
-    if values is None or values.shape[0] < count:  # a range may come back short among ties
-        values, vectors = xp.linalg.eigh(matrix)
-    return Eigen(xp.flip(values)[:count], xp.flip(vectors, axis=1)[:, :count].T)
-
-
-def krylov(
-    apply: Callable[[Matrix], Matrix],
-    start: Matrix,
-    count: int,
-    max_steps: int,
-    tolerance: float = _TOLERANCE,
-) -> Eigen:
-    """Block Lanczos on `apply(block) = block @ A`, until residuals are `tolerance` of values."""
-    xp, (width, size) = namespace(start), start.shape
-    basis = images = start[:0, :]
-    block, projected = start, start[:0, :0]
-    for _ in range(max(min(max_steps, size // width), 1)):
-        checkpoint()
-        block = orthonormal(block, basis)
-        basis, block = xp.concat([basis, block]), apply(block)
-        images, edge = xp.concat([images, block]), block @ basis.T
-        projected = xp.concat([xp.concat([projected, edge[:, :-width].T], axis=1), edge])
-        values, mixes, _ = directly(projected, count)
-        vectors = mixes @ basis
-        misses = xp.linalg.vector_norm(mixes @ images - values[:, None] * vectors, axis=1)
-        if xp.all(misses <= tolerance * xp.abs(values) + _ROUNDING * xp.max(xp.abs(projected))):
-            return Eigen(values, vectors)
-    return Eigen(values, vectors, False)
-
-
-def orthonormal(block: Matrix, basis: Matrix) -> Matrix:
-    """Orthonormal rows that span what the block adds to an orthonormal basis."""
-    xp = namespace(block)
-    for _ in range(2 if basis.shape[0] else 1):
-        block = xp.linalg.qr((block - (block @ basis.T) @ basis).T)[0].T
-    return block
 
 
 def graded_svd(root: Matrix) -> tuple[Vector, Matrix]:

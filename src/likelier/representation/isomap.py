@@ -13,10 +13,11 @@ from likelier.core.exceptions import warn
 from likelier.core.jit import jit, read_only
 from likelier.core.threads import blocks, parallel_map, using
 from likelier.core.types import Index, Matrix, Table, Vector
+from likelier.kernel_methods.lanczos import Eigen, directly, krylov, random_rows
 from likelier.neighbors.search import ALGORITHMS
 from likelier.neighbors.unsupervised import NearestNeighbors
 from likelier.representation.base import Representation, check_rows
-from likelier.representation.eigen import SPARE, Eigen, directly, krylov, random_rows, with_signs
+from likelier.representation.eigen import SPARE, with_signs
 from likelier.representation.geodesics import shortest_paths
 from likelier.representation.neighbourhoods import connected_graph, edges_from
 from likelier.representation.probabilistic import reciprocal
@@ -125,7 +126,7 @@ class Isomap(Representation):
         paths = shortest_paths(connected_graph(self.nbrs_), self.landmarks_)
         self.dist_matrix_ = paths if is_all else np.ascontiguousarray(paths.T)
 
-        values, vectors, converged = self._scale(self._among_landmarks())
+        values, vectors, converged, _ = self._scale(self._among_landmarks())
         if not converged:
             message = "Isomap's eigenvectors have not converged. Raise max_iter or tol."
             warn(message, ConvergenceWarning)
@@ -214,7 +215,8 @@ class Isomap(Representation):
         if size < 24 * (count + SPARE):
             return directly(apply(np.eye(size)), count)
         start = random_rows(count + SPARE, size)
-        found = krylov(apply, start, count, self.max_iter or size, self.tol or 1e-10)
+        steps = self.max_iter or size // (3 * len(start))
+        found = krylov(apply, start, count, steps, self.tol or 1e-10)
         return found if found.converged or self.max_iter else directly(apply(np.eye(size)), count)
 
     def _check_parameters(self) -> None:

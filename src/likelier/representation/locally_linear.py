@@ -14,11 +14,12 @@ from likelier.core.exceptions import warn
 from likelier.core.inputs import dense_only
 from likelier.core.threads import using
 from likelier.core.types import Array, Index, Matrix, Table
+from likelier.kernel_methods.lanczos import directly, krylov, random_rows
 from likelier.neighbors.search import ALGORITHMS
 from likelier.neighbors.unsupervised import NearestNeighbors
 from likelier.representation import patches
 from likelier.representation.base import Representation, check_rows
-from likelier.representation.eigen import SPARE, directly, krylov, random_rows, with_signs
+from likelier.representation.eigen import SPARE, with_signs
 from likelier.representation.envelope import Envelope
 
 _METHODS = ("standard", "hessian", "modified", "ltsa")

@@ -19,6 +19,7 @@ from likelier.representation.eigen import namespace
 _CELLS = 2**17
 _THIN = 0.05  # the share of stored cells under which sparse products beat dense blocks
 _CANCELLED = 1e-3
+_FEW_COLUMNS = 8  # BLAS is slow to multiply so few long ones
 _NOTHING = np.empty((0, 0))
 
 
@@ -182,6 +183,8 @@ class Rows:
             products = compiled.gram(block, self.origin, 1, roots, _NOTHING)
             return products[0, 1:], products[1:, 1:]
         staged = self._staged(block, weights)
+        if self.xp is np and staged.flags.f_contiguous and staged.shape[1] <= _FEW_COLUMNS:
+            return np.vecdot(staged.T, roots), np.vecdot(staged.T[:, None], staged.T)
         return roots @ staged, staged.T @ staged
 
     def _staged(self, block: Matrix, weights: Vector) -> Matrix:
