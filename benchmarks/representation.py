@@ -108,14 +108,14 @@ def pca(title, data, count, solvers):
     return workload(title, data, "PCA", variance_kept, peers, n_components=count, random_state=0)
 
 
-def ica(title, data, count):
+def ica(title, data, count, eigh_dtype=np.float32):
     peers = {
-        f"scikit-learn, {solver}, float32": (
+        f"scikit-learn, {solver}, {dtype.__name__}": (
             "sklearn.decomposition",
-            np.float32,
+            dtype,
             {"whiten_solver": solver},
         )
-        for solver in ("svd", "eigh")
+        for solver, dtype in [("svd", np.float32), ("eigh", eigh_dtype)]
     }
     options = {"n_components": count, "random_state": 0}
     return workload(f"ICA, {title}", data, "FastICA", non_gaussianity, peers, **options)
@@ -143,7 +143,7 @@ def run(only):
         pca("500 x 20,000", partial(factors, 500, 20_000), 10, wide),
         pca("4,000 x 5,000", partial(factors, 4000, 5000), 10, wide),
         ica("200,000 x 10", partial(mixtures, 200_000, 10), 10),
-        ica("MNIST, 5,000 x 784, 30 sources", mnist, 30),
+        ica("MNIST, 5,000 x 784, 30 sources", mnist, 30, np.float64),  # float32 gives NaN
         dictionary("1,000 x 30", signals, 40, 0.1),
         dictionary("digits, 1,797 x 64", digits, 32, 0.3),
         manifold("Isomap", "Swiss roll, 3,000 x 3", partial(roll, 3000)),

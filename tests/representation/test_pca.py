@@ -212,6 +212,13 @@ def test_tall_rows_are_not_copied(rng, form, tmp_path):
     assert_allclose(model.explained_variance_, expected, rtol=1e-6)
 
 
+@pytest.mark.parametrize("values", [[9, 9, 9, 9, 9, 4, 3], [9, 5, 1e-3, 0, 0, 0, 0]])
+def test_equal_and_missing_variances_among_many_columns(rng, values):
+    left = np.linalg.qr(np.c_[np.ones(420), rng.normal(size=(420, 7))])[0][:, 1:]
+    X = left * values @ np.linalg.qr(rng.normal(size=(400, 7)))[0].T
+    assert_allclose(lk.PCA(6).fit(X).singular_values_, values[:6], rtol=1e-9, atol=1e-12)
+
+
 def test_bad_input_is_named(rng):
     X = rng.normal(size=(9, 3))
     with pytest.raises(ValueError, match="n_components=4"):

@@ -42,6 +42,16 @@ def test_ica_ends_at_a_stationary_point_in_float64(rng):
     assert_allclose(signed, signed.T, atol=1e-8)
 
 
+@pytest.mark.parametrize("algorithm", ["parallel", "deflation"])
+def test_ica_gives_scikit_learns_sources_up_to_their_signs(rng, algorithm):
+    from sklearn.decomposition import FastICA
+
+    X = rng.laplace(size=(2000, 3)) @ rng.normal(size=(3, 3))
+    options = {"algorithm": algorithm, "tol": 1e-10, "random_state": 0}
+    ours, theirs = (kind(**options).fit_transform(X) for kind in (lk.FastICA, FastICA))
+    assert_allclose(np.abs(ours), np.abs(theirs), atol=1e-3)
+
+
 def test_ica_stops_at_the_rank(rng):
     X = sources(rng) @ rng.normal(size=(3, 6))
     assert lk.FastICA(random_state=0).fit(X).components_.shape == (3, 6)

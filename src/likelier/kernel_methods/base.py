@@ -6,7 +6,11 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
+from likelier.core.base import Estimator
+from likelier.core.inputs import as_data, as_dense, check_finite
 from likelier.core.types import Data, Matrix, Table, Vector
 from likelier.kernels.device import HOST, Device, to_host
 from likelier.kernels.estimator import KernelEstimator
@@ -29,6 +33,24 @@ def per_device(build: Callable[[Any, Device], Any]) -> Callable[[Any, Device], A
         return self._derived[key]
 
     return get
+
+
+class Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    """A map from rows to new columns, which are named after the class."""
+
+    def _read_codes(self, X: Table) -> Matrix:
+        """The input of `inverse_transform`."""
+        check_is_fitted(self)
+        if np.shape(X)[1:] == (0,) and not self._n_features_out:
+            return np.empty(np.shape(X))
+        codes = as_dense(as_data(to_host(X), self))
+        if codes.shape[1] != self._n_features_out:
+            raise ValueError(
+                f"X has {codes.shape[1]} columns, and inverse_transform needs the "
+                f"{self._n_features_out} that transform gives."
+            )
+        check_finite(codes, "inverse_transform")
+        return codes
 
 
 class KernelMethod(KernelEstimator):

@@ -57,7 +57,12 @@ def krylov(
     basis, projected = start[:0, :] if apart_from is None else apart_from, start[:0, :0]
     first = end = basis.shape[0]
     max_steps = max(min(max_steps, (size - first) // width), -(-count // width), 1)
-    block, due, random, floor = start, count + 2 * width, np.random.default_rng(1), noise
+    block, due, random, floor = (
+        start,
+        count + max(count, 2 * width),
+        np.random.default_rng(1),
+        noise,
+    )
     for steps in range(1, max_steps + 1):
         checkpoint()
         if end + width > basis.shape[0]:
@@ -82,24 +87,32 @@ def krylov(
     return Eigen(values, mixes @ basis[first:end, :], converged, steps)
 
 
-def centred_leading(matrix: Symmetric, count: int, tol: float, limit: int) -> Eigen | None:
-    """`krylov` among vectors that sum to zero. None if a basis of half the rows was too small."""
-    size, put = matrix.size, Device.of(matrix.diagonal).put
-    width = min((2 if size < _CACHED_SIZE else 3) + count // 10, 16)
-    constant = put(np.full((1, size), size**-0.5))
+def narrow_krylov(
+    apply: Callable[[Any], Any], apart_from: Any, count: int, limit: int, tol: float, noise: float
+) -> Eigen | None:
+    """`krylov` by as few vectors at a time as will do, which takes the fewest products in all.
+
+    None if a basis of half the size was too small.
+    """
+    (_, size), put = apart_from.shape, Device.of(apart_from).put
+    width = min((2 if size < _CACHED_SIZE else 3) + count // 20, 16)
     while True:
         start, steps = put(random_rows(width, size)), min(limit, size // 2 // width)
-        found = krylov(
-            matrix.times, start, count, steps, tol, apart_from=constant, noise=matrix.noise
-        )
+        found = krylov(apply, start, count, steps, tol, apart_from=apart_from, noise=noise)
         if not found.converged:
             return found if found.steps >= limit else None
         # A block finds no more copies of an eigenvalue than it has vectors, so there may be others.
         first = found.values[: max(count - width, 0)]
         last = found.values[min(width, count) - 1 : count - 1]
-        if not matrix.xp.any((first - last <= _EQUAL * first) & (first > matrix.noise)):
+        if not namespace(first).any((first - last <= _EQUAL * first) & (first > noise)):
             return found
         width *= 4
+
+
+def centred_leading(matrix: Symmetric, count: int, tol: float, limit: int) -> Eigen | None:
+    """`narrow_krylov` among vectors that sum to zero, which centres them in place of the matrix."""
+    constant = Device.of(matrix.diagonal).put(np.full((1, matrix.size), matrix.size**-0.5))
+    return narrow_krylov(matrix.times, constant, count, limit, tol, matrix.noise)
 
 
 def random_rows(count: int, size: int, xp: Any = np) -> Any:

@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 
 from likelier.core.base import fitting
@@ -12,7 +11,7 @@ from likelier.core.exceptions import warn
 from likelier.core.inputs import check_features
 from likelier.core.threads import using
 from likelier.core.types import Matrix, Table
-from likelier.kernel_methods.base import KernelMethod, per_device
+from likelier.kernel_methods.base import KernelMethod, Transformer, per_device
 from likelier.kernel_methods.eigensystem import Eigensystem
 from likelier.kernel_methods.symmetric import Symmetric
 from likelier.kernels.base import Kernel
@@ -22,7 +21,7 @@ from likelier.kernels.specification import as_pairwise_kernel
 _OPTIONS = "gamma", "degree", "coef0"
 
 
-class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMethod):
+class Nystroem(Transformer, KernelMethod):
     r"""Features for any kernel: each row's projection on the span of some landmark rows.
 
     .. math:: \phi(x) = K_{LL}^{-1/2} k(L, x)

@@ -5,19 +5,18 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.base import derived, fitting
 from likelier.core.checks import check_choice, check_integer, check_memory, check_number
 from likelier.core.exceptions import warn
-from likelier.core.inputs import as_data, as_dense, check_finite, own_copy
+from likelier.core.inputs import as_dense, own_copy
 from likelier.core.origin import centred, typical_row
 from likelier.core.threads import using
 from likelier.core.types import Data, Matrix, Table, Vector
 from likelier.kernel_methods import lanczos
-from likelier.kernel_methods.base import KernelMethod, per_device
+from likelier.kernel_methods.base import KernelMethod, Transformer, per_device
 from likelier.kernel_methods.eigensystem import Eigensystem
 from likelier.kernel_methods.ridge import KernelRidge
 from likelier.kernel_methods.symmetric import Symmetric, check_size
@@ -29,7 +28,7 @@ _MIN_ITERATIVE_ROWS, _ROWS_PER_COMPONENT = 350, 10
 _FAINT = 1e6  # an eigenvalue within this multiple of a Gram matrix's rounding has few digits
 
 
-class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMethod):
+class KernelPCA(Transformer, KernelMethod):
     r"""The directions of greatest variance in a kernel's feature space.
 
     .. math:: H K H v_c = \lambda_c v_c, \qquad H = I - \mathbf{1}\mathbf{1}^T / n
@@ -161,14 +160,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMethod)
         check_is_fitted(self)
         if not hasattr(self, "preimage_"):
             raise NotFittedError("inverse_transform needs a fit with fit_inverse_transform=True.")
-        scores = as_dense(as_data(to_host(X), self))
-        check_finite(scores, type(self).__name__)
-        if scores.shape[1] != len(self.eigenvalues_):
-            raise ValueError(
-                f"X has {scores.shape[1]} columns, for {len(self.eigenvalues_)} components."
-            )
         put = Device.of(X).put
-        return put(self.mean_) + self.preimage_.predict(put(scores))
+        return put(self.mean_) + self.preimage_.predict(put(self._read_codes(X)))
 
     @property
     def dual_coef_(self) -> Matrix:

@@ -1,32 +1,16 @@
-"""What the representations share: named outputs, and reading rows and codes."""
+"""What the representations share: their base class, and checks of their input."""
 
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
 
-from likelier.core.base import Estimator
-from likelier.core.inputs import as_data, as_dense, check_finite
-from likelier.core.types import Matrix, Table
+from likelier.core.inputs import check_finite
+from likelier.core.types import Matrix
+from likelier.kernel_methods.base import Transformer
 
 
-class Representation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
-    """A map from rows to new columns, which are named after the class."""
-
-    def _read_codes(self, X: Table) -> Matrix:
-        """The input of `inverse_transform`."""
-        check_is_fitted(self)
-        if np.shape(X)[1:] == (0,) and not self._n_features_out:
-            return np.empty(np.shape(X))
-        codes = as_dense(as_data(X, self))
-        if codes.shape[1] != self._n_features_out:
-            raise ValueError(
-                f"X has {codes.shape[1]} columns, and inverse_transform needs the "
-                f"{self._n_features_out} that transform gives."
-            )
-        check_finite(codes, "inverse_transform")
-        return codes
+class Representation(Transformer):
+    """A map from rows to new columns that needs no kernel."""
 
 
 def read_matrix(name: str, given: Any, shape: tuple[int, int]) -> Matrix:

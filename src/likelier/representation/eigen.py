@@ -3,7 +3,7 @@
 from typing import Any
 
 from likelier.core.types import Matrix, Vector
-from likelier.kernel_methods.lanczos import Eigen, directly, krylov, random_rows
+from likelier.kernel_methods.lanczos import Eigen, directly, narrow_krylov
 from likelier.kernels.device import namespace as namespace
 
 #: An eigenvalue under this share of the largest has fewer than nine digits left.
@@ -12,19 +12,17 @@ RESOLVED = 1e-7
 SPARE = 6
 _TOLERANCE = 1e-10
 _ROUNDING = 1e-13
-_MIN_STEPS = 8
+_MIN_ITERATIVE_SIZE = 250
 
 
 def leading(matrix: Matrix, count: int) -> Eigen:
     """The `count` largest eigenpairs of a symmetric matrix."""
     xp, size = namespace(matrix), matrix.shape[0]
-    if (steps := size // (3 * (count + SPARE))) >= _MIN_STEPS:
-        start = random_rows(count + SPARE, size, xp)
-        if (
-            found := krylov(lambda block: block @ matrix, start, count, steps, _TOLERANCE)
-        ).converged:
-            return found
-    return directly(matrix, count)
+    found, noise = None, _ROUNDING / 50 * float(xp.linalg.trace(matrix))
+    if count and size >= _MIN_ITERATIVE_SIZE + 8 * count:
+        apart_from = matrix[:0, :]
+        found = narrow_krylov(lambda v: v @ matrix, apart_from, count, size, _TOLERANCE, noise)
+    return found or directly(matrix, count)
 
 
 def graded_svd(root: Matrix) -> tuple[Vector, Matrix]:

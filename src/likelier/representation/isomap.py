@@ -212,7 +212,7 @@ class Isomap(Representation):
             return (image.mean(axis=1, keepdims=True) - image) / 2
 
         size, count = len(paths), self.n_components
-        if size < 24 * (count + SPARE):
+        if size < 40 * (count + SPARE):
             return directly(apply(np.eye(size)), count)
         start = random_rows(count + SPARE, size)
         steps = self.max_iter or size // (3 * len(start))

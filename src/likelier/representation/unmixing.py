@@ -14,6 +14,7 @@ from likelier.representation.rows import Rows
 Contrast = Callable[[Matrix], tuple[Matrix, Vector]]
 
 _CELLS = 2**16
+_SMALL_PRODUCT = 10**6  # multiply-adds, up to which BLAS does not copy the factors
 _SINGLE_FLOOR = 1e-7  # of 1 - cosine, under which float32 steps are not trusted
 _FREE_STEPS = 10
 
@@ -69,7 +70,10 @@ class White:
             g, slopes = self._contrast(vectors @ block.T)
             return Sums(((g @ block).astype(float), np.asarray(slopes, float) * len(block)))
 
-        pull, slopes = fold(summarise, white.T, cells=_CELLS * (1 + is_rough), is_costly=True)
+        cells = _CELLS * (1 + is_rough)
+        if (small := _SMALL_PRODUCT // len(turn)) >= _CELLS // 2:
+            cells = min(cells, small)
+        pull, slopes = fold(summarise, white.T, cells=cells, is_costly=True)
         new = (pull - np.reshape(slopes, (-1, 1)) * turn) / len(white.T)
         if not np.isfinite(new).all():
             raise ValueError("fun gave values that are not finite. Are the rows white?")
