@@ -32,14 +32,21 @@ def mnist(n_rows=5000):
     return np.vstack([data.X, data.X_test])[:n_rows]
 
 
+def varying_pixels():
+    """scikit-learn's FastICA ends in NaN on MNIST, whose first column is constant."""
+    X = mnist()
+    return X[:, X.std(axis=0) > 0]
+
+
 def digits():
     return load_digits().data / 16
 
 
 def signals():
-    return make_sparse_coded_signal(
+    X, _, _ = make_sparse_coded_signal(
         1000, n_components=40, n_features=30, n_nonzero_coefs=3, random_state=0
-    )[0]
+    )
+    return X
 
 
 def roll(n_rows):
@@ -108,14 +115,14 @@ def pca(title, data, count, solvers):
     return workload(title, data, "PCA", variance_kept, peers, n_components=count, random_state=0)
 
 
-def ica(title, data, count, eigh_dtype=np.float32):
+def ica(title, data, count):
     peers = {
-        f"scikit-learn, {solver}, {dtype.__name__}": (
+        f"scikit-learn, {solver}, float32": (
             "sklearn.decomposition",
-            dtype,
+            np.float32,
             {"whiten_solver": solver},
         )
-        for solver, dtype in [("svd", np.float32), ("eigh", eigh_dtype)]
+        for solver in ("svd", "eigh")
     }
     options = {"n_components": count, "random_state": 0}
     return workload(f"ICA, {title}", data, "FastICA", non_gaussianity, peers, **options)
@@ -143,7 +150,7 @@ def run(only):
         pca("500 x 20,000", partial(factors, 500, 20_000), 10, wide),
         pca("4,000 x 5,000", partial(factors, 4000, 5000), 10, wide),
         ica("200,000 x 10", partial(mixtures, 200_000, 10), 10),
-        ica("MNIST, 5,000 x 784, 30 sources", mnist, 30, np.float64),  # float32 gives NaN
+        ica("MNIST, 5,000 rows, 30 sources", varying_pixels, 30),
         dictionary("1,000 x 30", signals, 40, 0.1),
         dictionary("digits, 1,797 x 64", digits, 32, 0.3),
         manifold("Isomap", "Swiss roll, 3,000 x 3", partial(roll, 3000)),
