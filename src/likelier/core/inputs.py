@@ -19,6 +19,8 @@ def as_data(X: Table, estimator: Any = None, name: str = "X", order: str | None 
         X = np.ma.filled(X.astype(np.float64), np.nan)
     elif isinstance(X, np.ndarray) and X.dtype.kind in "Mm":
         X = np.where(np.isnat(X), np.nan, X.astype(np.int64))
+    elif type(X) is np.ndarray and X.dtype == np.float32:
+        X = X.astype(np.float64, order="C" if order else "K")
     is_plain = type(X) in (np.ndarray, sparse.csr_array, sparse.csr_matrix)
     if not (is_plain and X.dtype == np.float64 and X.ndim == 2 and 0 not in X.shape):
         X = check_array(
