@@ -7,6 +7,7 @@ from scipy.linalg import lapack
 
 from likelier.core.threads import blocks, checkpoint, parallel_map
 from likelier.kernel_methods.symmetric import Symmetric
+from likelier.kernels.device import namespace
 
 # A pivot under this many roundings of its diagonal entry is noise.
 _LEAST_PIVOT = 64
@@ -30,7 +31,7 @@ class Cholesky:
             matrix.diagonal.device,
         )
         self._inverses: list[tuple[Any, bool]] = []
-        noise = max(_LEAST_PIVOT * float(xp.finfo(dtype).eps), least) * (matrix.diagonal + ridge)
+        noise = _least_pivots(matrix, ridge, least)
 
         def update(block: tuple[int, int]) -> None:
             """Finish the block in a row and column of strips, and then any pivot that it frees."""
@@ -100,11 +101,29 @@ class Cholesky:
         return out + (rows - out @ root) @ inverse if is_doubtful else out
 
 
+def solve_whole(matrix: Symmetric, ridge: float, least: float, vectors: Any) -> Any:
+    """`Cholesky(...).solve` for a NumPy matrix so small that blocks would only cost time."""
+    dense = matrix.dense()
+    dense.flat[:: matrix.size + 1] += ridge
+    root, failed = lapack.dpotrf(dense.T, lower=True, clean=False, overwrite_a=True)
+    if failed or not (root.diagonal() ** 2 > _least_pivots(matrix, ridge, least)).all():
+        raise np.linalg.LinAlgError("The matrix is singular to working precision.")
+    return lapack.dpotrs(root, vectors.T, lower=True)[0].T
+
+
+def _least_pivots(matrix: Symmetric, ridge: float, least: float) -> Any:
+    eps = float(matrix.xp.finfo(matrix.diagonal.dtype).eps)
+    return max(_LEAST_PIVOT * eps, least) * (matrix.diagonal + ridge)
+
+
 def invert_root(block: Any) -> tuple[Any, Any]:
     """The lower Cholesky factor of a small matrix, and its inverse."""
     if not isinstance(block, np.ndarray):
-        linalg = block.__array_namespace__().linalg
-        root = linalg.cholesky(block)
+        linalg = namespace(block).linalg
+        try:
+            root = linalg.cholesky(block)
+        except getattr(linalg, "LinAlgError", ()) as error:  # PyTorch has one of its own
+            raise np.linalg.LinAlgError(str(error)) from None
         return root, linalg.inv(root)
     factorise, invert = lapack.get_lapack_funcs(("potrf", "trtri"), (block,))
     root, failed = factorise(block.T, lower=True)

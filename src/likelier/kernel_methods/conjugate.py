@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from likelier.core.threads import blocks, parallel_map
-from likelier.kernel_methods.cholesky import Cholesky, invert_root
+from likelier.kernel_methods.cholesky import Cholesky, invert_root, solve_whole
 from likelier.kernel_methods.symmetric import Symmetric
+from likelier.kernels.device import to_host
 
 _ACCURACY = 1e-10  # of the targets' spread, in the residuals
 _LEAST_SPREAD = 1e-4  # of the targets' size
@@ -36,6 +37,8 @@ def solve(
     `least` is as for `Cholesky`.
     """
     xp, size = matrix.xp, matrix.size
+    if xp is np and len(matrix.strips) == 1:
+        return solve_whole(matrix, ridge, least, targets)
     steps = int(size / _ROWS_PER_STEP / (0.75 + targets.shape[0] / 4))
     has_float32 = max(1e-7 * matrix.trace, 1e-15) < ridge < 1e15
     is_worth_it = size >= _MIN_FLOAT32_SIZE and steps >= 6
@@ -140,5 +143,5 @@ def _partial_factor(matrix: Symmetric, ridge: float, parts: list[slice]) -> Any:
         if not totals[-1] > _ENOUGH_TRACE * ridge:
             break
         draws = xp.asarray(random.random(_PIVOTS_PER_ROUND), device=device) * totals[-1]
-        rank += extend(np.unique([int(pivot) for pivot in xp.searchsorted(totals, draws)]))
+        rank += extend(np.unique(to_host(xp.searchsorted(totals, draws))))
     return factor[:rank, :]

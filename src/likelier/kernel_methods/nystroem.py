@@ -3,21 +3,25 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 
-from likelier.core.base import derived, fitting
+from likelier.core.base import fitting
 from likelier.core.checks import check_integer, check_memory
 from likelier.core.exceptions import warn
+from likelier.core.inputs import check_features
 from likelier.core.threads import using
 from likelier.core.types import Matrix, Table
-from likelier.kernel_methods.base import KernelMethod
+from likelier.kernel_methods.base import KernelMethod, Transformer, per_device
 from likelier.kernel_methods.eigensystem import Eigensystem
 from likelier.kernel_methods.symmetric import Symmetric
+from likelier.kernels.base import Kernel
+from likelier.kernels.device import Device, to_host
 from likelier.kernels.specification import as_pairwise_kernel
 
+_OPTIONS = "gamma", "degree", "coef0"
 
-class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMethod):
+
+class Nystroem(Transformer, KernelMethod):
     r"""Features for any kernel: each row's projection on the span of some landmark rows.
 
     .. math:: \phi(x) = K_{LL}^{-1/2} k(L, x)
@@ -80,8 +84,12 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMethod):
     def fit(self, X: Table, y: Any = None) -> Self:
         """Draw the landmarks, and factorise their Gram matrix."""
         check_integer("n_components", self.n_components, at_least=1)
-        X = self._fit_features(X)
-        self._fit_kernel(X)
+        if self._needs_only_landmarks(X):
+            self._fit_kernel(self._fit_features(X[:1]))
+            check_features(self, X)
+        else:
+            X = self._fit_features(X)
+            self._fit_kernel(X)
         if self.n_components > X.shape[0]:
             warn(
                 f"n_components={self.n_components} is more than the {X.shape[0]} rows, so all of "
@@ -91,6 +99,8 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMethod):
         index = check_random_state(self.random_state).permutation(X.shape[0])
         self.component_indices_ = index = index[: self.n_components].copy()
         self.components_ = X[np.ix_(index, index)] if self.kernel_ is None else X[index]
+        if isinstance(X, np.ndarray) and X.dtype.kind == "f":
+            self.components_ = np.ascontiguousarray(self.components_, np.float64)
         check_memory(44.0 * len(index) ** 2, f"{len(index):,} landmarks", "Lower n_components.")
         values, vectors, noise, _ = Eigensystem.of_gram(
             Symmetric.of_kernel(self.kernel_, self.components_)
@@ -108,20 +118,33 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMethod):
                 f"{self._n_features_out:,} features for each of {X.shape[0]:,} rows",
                 "Lower n_components, or transform the rows in batches.",
             )
-            return self._function(X[:, self.component_indices_] if self.kernel_ is None else X)
+            device = Device.of(X)
+            if self.kernel_ is None:
+                X = device.put(to_host(X)[:, self.component_indices_])
+            return self._function(device)(X)
 
     @property
     def _n_features_out(self) -> int:
         return len(self.normalization_)
 
-    @derived
-    def _function(self) -> Any:
-        return self._expansion(self.components_, self.normalization_)
+    @per_device
+    def _function(self, device: Device) -> Any:
+        return self._expansion(self.components_, self.normalization_, device)
+
+    def _needs_only_landmarks(self, X: Table) -> bool:
+        """Whether the other rows of an array can be left unconverted."""
+        is_array = type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.dtype.char in "fd"
+        kernel = self._given_kernel() if isinstance(self.kernel, str) else None
+        return is_array and kernel is not None and getattr(kernel, "gamma", None) != "scale"
 
     def _given_kernel(self) -> Any:
+        is_named = isinstance(self.kernel, str) and self.kernel != "precomputed"
+        for name in () if is_named else _OPTIONS:
+            if getattr(self, name) is not None and not isinstance(self.kernel, Kernel):
+                raise ValueError(f"{name} has no effect on a kernel function or a precomputed one.")
         if not (isinstance(self.kernel, str) and isinstance(self.kernel_params, dict)):
             return super()._given_kernel()
         options = dict(self.kernel_params)
-        given = {name: options.pop(name, None) for name in ("gamma", "degree", "coef0")}
+        given = {name: options.pop(name, None) for name in _OPTIONS}
         given |= {name: getattr(self, name) for name in given if getattr(self, name) is not None}
         return as_pairwise_kernel(self.kernel, **given, options=options)
