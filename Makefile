@@ -13,7 +13,7 @@ test: $(VENV)/.has-test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/mkdocs build
-	SCIPY_ARRAY_API=1 $(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2
 
 docs: $(VENV)/.has-docs
 	$(BIN)/mkdocs build

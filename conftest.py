@@ -1,6 +1,11 @@
-"""Examples in the README and the docs run in a scratch folder."""
+"""Settings for the tests, and for the examples in the README and the docs."""
+
+import os
 
 import pytest
+
+# Before SciPy is imported. Without it, scikit-learn skips its checks of the array API.
+os.environ["SCIPY_ARRAY_API"] = "1"
 
 
 @pytest.fixture(autouse=True)

@@ -71,7 +71,9 @@ def on_a_file():
         for model in _MODELS:
             with ProcessPoolExecutor(1, get_context("spawn")) as process:
                 runs = [process.submit(_from_file, folder, model, n).result() for n in sizes]
-            print(f"{model:10}", *(f"{s:12.2f}" for s, _ in runs), f"{runs[-1][1]:12.0f}", flush=True)
+            print(
+                f"{model:10}", *(f"{s:12.2f}" for s, _ in runs), f"{runs[-1][1]:12.0f}", flush=True
+            )
 
 
 def _peers(name):
@@ -81,7 +83,9 @@ def _peers(name):
         kind = linear_model.LinearRegression if name == "ridge" else linear_model.LogisticRegression
         return {solver: kind(solver=solver) for solver in ("lbfgs", "newton", "admm")}
     if name == "PCA":
-        return {s: decomposition.PCA(10, svd_solver=s, random_state=0) for s in ("full", "randomized")}
+        return {
+            s: decomposition.PCA(10, svd_solver=s, random_state=0) for s in ("full", "randomized")
+        }
     return {"k-means||": cluster.KMeans(_GROUPS, random_state=0)}
 
 
@@ -119,7 +123,9 @@ def on_a_cluster(only):
                 rivals = [s for s, other in found.values() if other <= loss * (1 + 1e-3)]
                 ratios += [min(rivals) / ours] if rivals else []
                 print(f"  {ratios[-1]:.1f}x" if rivals else "  no peer reached this quality")
-    print(f"\nGeometric mean: {statistics.geometric_mean(ratios):.1f}x. Lowest: {min(ratios):.1f}x.")
+    print(
+        f"\nGeometric mean: {statistics.geometric_mean(ratios):.1f}x. Lowest: {min(ratios):.1f}x."
+    )
 
 
 def _best_time(model, X, y):

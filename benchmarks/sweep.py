@@ -87,7 +87,9 @@ def _seconds(call):
 
 
 def _times(model, X, y):
-    use = next(n for n in ("predict", "transform", "score_samples", "kneighbors") if hasattr(model, n))
+    use = next(
+        n for n in ("predict", "transform", "score_samples", "kneighbors") if hasattr(model, n)
+    )
     is_search = hasattr(model, "kneighbors") or use == "score_samples"
     batch, row = X[: 1000 if is_search else 20_000], X[:1]
     time.sleep(0.02)  # for the other library's threads to stop spinning
@@ -100,7 +102,11 @@ def _times(model, X, y):
 
 def _in_a_search(model):
     X, y = _table(1500, 20)
-    key = next(key for key in model.get_params() if key in ("tol", "max_depth", "n_neighbors", "alpha", "fit_intercept"))
+    key = next(
+        key
+        for key in model.get_params()
+        if key in ("tol", "max_depth", "n_neighbors", "alpha", "fit_intercept")
+    )
     search = GridSearchCV(model, {key: [model.get_params()[key]] * 2}, cv=3, n_jobs=2)
     fit = partial(search.fit, X, _target(model, y))
     fit()  # the workers import and load

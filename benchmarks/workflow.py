@@ -82,7 +82,10 @@ def theirs(data):
     X, y, folds, is_numbers = data
     numbers = X.select_dtypes("number").columns
     encoder = make_column_transformer(
-        (make_pipeline(SimpleImputer(strategy="median", add_indicator=True), StandardScaler()), numbers),
+        (
+            make_pipeline(SimpleImputer(strategy="median", add_indicator=True), StandardScaler()),
+            numbers,
+        ),
         remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
     )
     scoring = "neg_root_mean_squared_error" if is_numbers else "neg_log_loss"

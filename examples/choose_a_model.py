@@ -14,5 +14,6 @@ print(result)
 
 lk.save(result.best_, "tumours.lk")
 model = lk.load("tumours.lk")
-print(f"\nOn {len(y_new)} new tumours, {result.best_name} is right {model.score(X_new, y_new):.1%} of the time.")
+accuracy = model.score(X_new, y_new)
+print(f"\nOn {len(y_new)} new tumours, {result.best_name} is right {accuracy:.1%} of the time.")
 lk.plot_calibration(model, X_new, y_new, n_bins=5).figure.savefig("calibration.png")

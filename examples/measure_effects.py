@@ -13,5 +13,6 @@ model = lk.LinearRegression().fit(X, y)
 print(model.summary().round(3))
 
 lower, upper = model.predict_interval(X_new, level=0.9).T
-print(f"\nThe 90% intervals hold {y_new.between(lower, upper).mean():.0%} of {len(y_new)} new patients.")
+covered = y_new.between(lower, upper).mean()
+print(f"\nThe 90% intervals hold {covered:.0%} of {len(y_new)} new patients.")
 lk.plot_coefficients(model).figure.savefig("effects.png")

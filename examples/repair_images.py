@@ -19,6 +19,8 @@ for name, guess in (("each pixel's mean", np.nanmean(damaged, axis=0)), ("the mi
 figure, grid = plt.subplots(3, 10, figsize=(8, 2.6), layout="constrained")
 for line, images in zip(grid, (damaged, repaired, digits), strict=True):
     for ax, image in zip(line, images, strict=False):
-        ax.imshow(image.reshape(8, 8), plt.cm.Greys.with_extremes(bad="tab:orange"), vmin=0, vmax=16)
+        ax.imshow(
+            image.reshape(8, 8), plt.cm.Greys.with_extremes(bad="tab:orange"), vmin=0, vmax=16
+        )
         ax.set_axis_off()
 figure.savefig("digits.png")

@@ -65,7 +65,9 @@ def neighbors():
 
 
 def trees():
-    lk.DecisionTreeClassifier(max_depth=2).fit(BIRDS.drop(columns="species"), BIRDS["species"]).plot()
+    lk.DecisionTreeClassifier(max_depth=2).fit(
+        BIRDS.drop(columns="species"), BIRDS["species"]
+    ).plot()
 
 
 def recipe():

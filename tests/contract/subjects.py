@@ -166,6 +166,8 @@ def expected_failures(estimator):
         reason = "the cost is that of repeated rows, but one heavy step is not several light ones"
         return dict.fromkeys(_WEIGHT_CHECKS, reason)
     failures = {}
+    if isinstance(estimator, lk.MultivariateNormal):
+        failures["check_array_api_input"] = "its columns are collinear, so they have no density"
     if isinstance(estimator, (lk.KMeans, BaseMixture)):
         reason = "the check shuffles the rows, which changes the random start"
         failures |= dict.fromkeys(_WEIGHT_CHECKS, reason)

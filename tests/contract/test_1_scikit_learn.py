@@ -1,6 +1,7 @@
 """Point 1: scikit-learn's estimator contract."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -40,7 +41,16 @@ def valid_data(monkeypatch):
     monkeypatch.setattr(parametric, "read_columns", read)
 
 
-@estimator_checks.parametrize_with_checks(INSTANCES, expected_failed_checks=expected_failures)
+def with_checks(estimators):
+    """`parametrize_with_checks`, without the memory addresses that it would put in the names."""
+    mark = estimator_checks.parametrize_with_checks(
+        estimators, expected_failed_checks=expected_failures
+    )
+    name = mark.kwargs["ids"]
+    return pytest.mark.parametrize(*mark.args, ids=lambda x: re.sub("0x[0-9a-f]+", "", name(x)))
+
+
+@with_checks(INSTANCES)
 @pytest.mark.usefixtures("valid_data")
 def test_estimator_checks(estimator, check):
     check(estimator)

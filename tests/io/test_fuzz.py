@@ -17,7 +17,19 @@ import likelier as lk
 from likelier.cli.files import DataFile
 
 ROUNDS = int(os.environ.get("LIKELIER_FUZZ", "60"))
-TOKENS = [b"", b"0", b"-1", b"1e999", b"nan", b"9" * 12, b"9" * 400, b'"', b"(" * 3000, b"\0", b"\n"]
+TOKENS = [
+    b"",
+    b"0",
+    b"-1",
+    b"1e999",
+    b"nan",
+    b"9" * 12,
+    b"9" * 400,
+    b'"',
+    b"(" * 3000,
+    b"\0",
+    b"\n",
+]
 VALUES = [None, -1, 10**12, "x", [], {}, {"float": "nan"}, {"array": "arrays/0.npy"}, [[1], 2]]
 TABLE = pd.DataFrame(
     {
@@ -67,7 +79,7 @@ def with_another_value(data, rng):
 
 
 def survives(read, path, change, rng):
-    """Each damaged copy is read, or refused by its name or a column's, soon and in little memory."""
+    """Each damaged copy is read, or refused by name, soon and in little memory."""
     whole, refused = path.read_bytes(), 0
     read(path)
     for _ in range(ROUNDS):

@@ -7,10 +7,10 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 import likelier as lk
+from likelier.core.devices import to_host
 from likelier.core.exceptions import CollinearityWarning
 from likelier.kernel_methods import symmetric
 from likelier.kernels import RBF, Cosine, Kernel, Laplacian, Linear, Polynomial, Sigmoid
-from likelier.kernels.device import to_host
 
 
 @pytest.fixture(params=["strict", "torch"])

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from likelier.cluster import sparse_rows
 from likelier.cluster.points import (
     Points,
     Screen,
@@ -79,6 +80,8 @@ def nearest(X: Data, centres: Matrix) -> Index:
     is_few = X.shape[0] * len(centres) <= _FEW_PAIRS or len(centres) ** 2 <= X.shape[1]
     if X.shape[0] == 1 or (is_few and not sparse.issparse(X)):
         return nearest_directly(as_dense(X), centres)
+    if sparse.issparse(X):
+        return _without_tiles(X, centres)
     return np.concatenate(in_blocks(X, len(centres), lambda assigner: assigner.assign(centres)))
 
 
@@ -106,7 +109,7 @@ class Assigner:
         coarse = None if self._screen is None else coarsen(centres, self._screen.frame)
         if self._screen is None or coarse is None or not is_in_range(coarse):
             self._screen = None
-            self._labels.by_row[:] = self._from_matrix(centres)[0]
+            self._labels.by_row[:] = _without_tiles(self._X, centres)
             return self._labels.by_row
 
         self._calls += 1
@@ -133,7 +136,7 @@ class Assigner:
     def costs(self, centres: Matrix) -> Vector:
         """Each row's squared distance to its centre, for the centres last assigned."""
         if self._screen is None:
-            return self._from_matrix(centres)[1]
+            return _from_matrix(self._X, centres)[1]
         return own_distances(self._X, centres, self._labels.by_row)
 
     def _is_time_to_sort(self, k: int, height: int) -> bool:
@@ -152,15 +155,23 @@ class Assigner:
         self._margins, self._work = margins.ravel(), 1.0
         return screen._replace(panels=coarsen(self._X, screen.frame, order, LANES), order=order)
 
-    def _from_matrix(self, centres: Matrix) -> tuple[Index, Vector]:
-        labels, costs = np.empty(self._X.shape[0], np.intp), np.empty(self._X.shape[0])
-        for part in blocks(len(costs), _CELLS_PER_BLOCK // len(centres)):
-            distances = squared_distances(
-                self._X if len(costs[part]) == len(costs) else self._X[part], centres
-            )
-            labels[part] = distances.argmin(axis=1)
-            costs[part] = distances[np.arange(len(distances)), labels[part]]
-        return labels, costs
+
+def _without_tiles(X: Data, centres: Matrix) -> Index:
+    if not sparse.issparse(X):
+        return _from_matrix(X, centres)[0]
+    labels = sparse_rows.screen(X, centres)
+    if len(doubtful := np.flatnonzero(labels < 0)):
+        labels[doubtful] = _from_matrix(X[doubtful], centres)[0]
+    return labels
+
+
+def _from_matrix(X: Data, centres: Matrix) -> tuple[Index, Vector]:
+    labels, costs = np.empty(X.shape[0], np.intp), np.empty(X.shape[0])
+    for part in blocks(len(costs), _CELLS_PER_BLOCK // len(centres)):
+        distances = squared_distances(X if len(costs[part]) == len(costs) else X[part], centres)
+        labels[part] = distances.argmin(axis=1)
+        costs[part] = distances[np.arange(len(distances)), labels[part]]
+    return labels, costs
 
 
 @jit

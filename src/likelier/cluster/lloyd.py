@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from likelier.cluster import sparse_rows
 from likelier.cluster.assignment import Assigner
 from likelier.cluster.points import Points
 from likelier.core.jit import jit, read_only
@@ -50,11 +51,7 @@ class Clusters:
         rows = np.flatnonzero(labels != self.labels)
         is_sparse = sparse.issparse(self._X)
         if is_sparse:
-            for signs, cluster in ((1.0, labels[rows]), (-1.0, self.labels[rows])):
-                shares = signs * self._weights[rows] * (cluster >= 0)
-                entries = shares, (cluster.clip(min=0), rows)
-                members = sparse.csr_array(entries, (len(self.totals), len(labels)))
-                self.sums += (members @ self._X).toarray()
+            sparse_rows.move(self._X, self._weights, rows, self.labels, labels, self.sums)
 
         # Each cluster belongs to one thread, so its rows are added in order on any number of them.
         # That pays only if a row is long enough to be worth skipping.

@@ -29,8 +29,9 @@ class Estimator(BaseEstimator, metaclass=Routed):
     _coding: Coding = "indicators"
     #: Whether `fit` takes `Partitioned` rows, and so memory maps and Dask's collections.
     _streams = False
-    #: Whether it computes on the device of its input. If so, the methods that read the fit alone.
-    _runs_on_devices = False
+    #: Whether it computes on the device of its input, which it gets as `OnDevice` or else as it is.
+    _runs_on_devices = _speaks_array_api = False
+    #: If so, its other methods that read the fitted arrays.
     _OF_THE_FIT: tuple[str, ...] = ()
     #: The fitted attributes that are on a device.
     _placed: tuple[str, ...] = ()

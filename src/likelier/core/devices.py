@@ -23,38 +23,55 @@ def to_host(values: Any) -> Any:
     """A foreign array as NumPy's; anything else as it is."""
     if not is_foreign(values):
         return values
-    values = values.detach() if hasattr(values, "detach") else values  # from PyTorch's gradients
-    return np.from_dlpack(values, device="cpu", copy=True)
+    return np.from_dlpack(_detached(values), device="cpu").copy()
+
+
+def _detached(array: Any) -> Any:
+    """From PyTorch's record of gradients."""
+    return array.detach() if hasattr(array, "detach") else array
+
+
+def namespace(array: Any) -> Any:
+    """The array API of an array's library. Sparse matrices work with NumPy's."""
+    if not is_foreign(array):
+        return np
+    from array_api_compat import array_namespace
+
+    return array_namespace(array)
 
 
 class Device(NamedTuple):
     """An array library, and one of its devices."""
 
-    xp: Any
-    place: Any
+    xp: Any = np
+    place: Any = "cpu"
 
     @classmethod
-    def of(cls, X: Any) -> Self:
-        from array_api_compat import array_namespace, device
+    def of(cls, array: Any) -> Self:
+        return cls(namespace(array), array.device) if is_foreign(array) else cls()
 
-        return cls(array_namespace(X), device(X))
-
-    @property
-    def has_float64(self) -> bool:
-        return self._has("float64")
-
-    def put(self, values: Any) -> Any:
-        """A NumPy array of numbers on this device; anything else as it is."""
-        if isinstance(values, OnDevice):
-            return values.array
-        if not (isinstance(values, np.ndarray) and values.dtype.kind in "biuf"):
-            return values
-        if values.itemsize == 8 and not self._has(values.dtype.name):
-            values = values.astype(f"{values.dtype.kind}4")
-        return self.xp.asarray(np.array(values, order="C"), device=self.place)
-
-    def _has(self, dtype: str) -> bool:
+    def has(self, dtype: str) -> bool:
         return dtype in self.xp.__array_namespace_info__().dtypes(device=self.place)
+
+    def put(self, array: Any) -> Any:
+        """Numbers as float64 on this device, to compute with. The host leaves them as they are."""
+        if self.xp is np:
+            return array
+        array = array.array if isinstance(array, OnDevice) else array
+        if is_foreign(array):
+            return self.xp.astype(_detached(array), self.xp.float64, copy=False)
+        return self.give(np.asarray(array.toarray() if hasattr(array, "toarray") else array, float))
+
+    def give(self, result: Any) -> Any:
+        """A NumPy array of numbers on this device, of its own type or the nearest that there is."""
+        if not (isinstance(result, np.ndarray) and result.dtype.kind in "biuf"):
+            return result
+        if result.itemsize == 8 and not self.has(result.dtype.name):
+            result = result.astype(f"{result.dtype.kind}4")
+        return self.xp.asarray(np.array(result, order="C"), device=self.place)
+
+
+HOST = Device()
 
 
 class OnDevice(NDArrayOperatorsMixin):
@@ -87,12 +104,12 @@ class OnDevice(NDArrayOperatorsMixin):
         return self.take(index, 0)
 
     def take(self, index: Any, axis: int) -> Self:
-        taken = self.device.xp.take(self.array, self.device.put(np.asarray(index)), axis=axis)
+        taken = self.device.xp.take(self.array, self.device.give(np.asarray(index)), axis=axis)
         return type(self)(taken, self.device)
 
     def between(self, left: Array, right: Array) -> Self:
         """With more columns on either side."""
-        parts = [self._wide(each) for each in (left, self, right) if each.shape[1]]
+        parts = [self.device.put(each) for each in (left, self, right) if each.shape[1]]
         return type(self)(self.device.xp.concat(parts, axis=1), self.device)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
@@ -102,11 +119,6 @@ class OnDevice(NDArrayOperatorsMixin):
         options.pop("out", None)  # `a -= b` gives a new array
         if method != "__call__" or ufunc not in (np.matmul, *_ELEMENTWISE):
             return getattr(ufunc, method)(*map(np.asarray, inputs), **options)
-        result = getattr(self.device.xp, ufunc.__name__)(*map(self._wide, inputs))
+        result = getattr(self.device.xp, ufunc.__name__)(*map(self.device.put, inputs))
         stays = ufunc is not np.matmul or not isinstance(inputs[1], OnDevice)
         return type(self)(result, self.device) if stays else to_host(result)
-
-    def _wide(self, values: Any) -> Any:
-        xp = self.device.xp
-        values = values if isinstance(values, OnDevice) else np.asarray(values)
-        return xp.astype(self.device.put(values), xp.float64, copy=False)

@@ -50,7 +50,7 @@ def fold(
         return X.fold(in_part, *aligned, size=size)
     n_rows, cells = X.shape[0], cells * getattr(X, "block_factor", 1)
     parts = blocks(n_rows, cells * n_rows // max(X.size, 1))
-    if len(parts) <= 1:
+    if len(parts) <= 1 or not X.size:
         return summarise(X, *aligned)
 
     def summarise_part(part: slice) -> Summary:

@@ -9,6 +9,7 @@ from functools import partial, wraps
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.utils import get_tags
 
 from likelier.core.devices import Device, OnDevice, is_foreign, to_host
@@ -60,7 +61,12 @@ class _Optional:
         self._routed = route(descriptor.__get__(None, object))
 
     def __get__(self, model: Any, owner: type) -> Any:
-        self._descriptor.__get__(model, owner)  # which may raise AttributeError
+        try:
+            self._descriptor.__get__(model, owner)
+        except AttributeError as error:  # whose cause may say why
+            raise (
+                error.__cause__ if isinstance(error.__cause__, AttributeError) else error
+            ) from None
         return self._routed.__get__(model, owner)
 
 
@@ -68,8 +74,11 @@ def on_host(model: Any) -> Any:
     """The model, or a copy of it whose arrays are back from the device that it was fitted on."""
     if not getattr(model, "_placed", ()):
         return model
-    twin = copy.copy(model)
-    _bring_back(twin)
+    state, twin = model._derived.get("on_host", ({}, None))
+    if not (state and all(state.get(name) is value for name, value in vars(model).items())):
+        twin = copy.copy(model)
+        _bring_back(twin)
+        model._derived["on_host"] = dict(vars(model)), twin
     return twin
 
 
@@ -92,10 +101,12 @@ def _route_rows(method: Method) -> Method:
     def use(self: Any, X: Any, *arguments: Any, **options: Any) -> Any:
         if type(X) is np.ndarray and not self._placed:
             return method(self, X, *arguments, **options)
+        if self._placed and get_config()["array_api_dispatch"]:
+            _check_same_device(self, method.__name__, X)
         model = on_host(self)
         if is_foreign(X) and self._runs_on_devices:
             device = Device.of(X)
-            return device.put(method(model, _rows_on(device, X), *arguments, **options))
+            return device.give(method(model, _rows_on(device, X, self), *arguments, **options))
         if not (is_dask(X) or isinstance(X, Partitioned)):
             return method(model, to_host(X), *arguments, **options)
         # A copy, because the model may be fitted again before the result is computed.
@@ -119,6 +130,15 @@ def _route_summary(method: Method) -> Method:
     return use
 
 
+def _check_same_device(model: Any, method: str, X: Any) -> None:
+    """scikit-learn's rule under that setting. Otherwise a model answers arrays of any kind."""
+    if Device.of(X) != Device.of(getattr(model, model._placed[0])):
+        raise ValueError(
+            f"With array_api_dispatch=True, {type(model).__name__}.{method}() must use the same "
+            "namespace and device as fit did. Move X there, or turn that setting off."
+        )
+
+
 def _call(model: Any, name: str, arguments: tuple, options: dict, X: Any) -> Any:
     return getattr(model, name)(X, *arguments, **options)
 
@@ -127,18 +147,22 @@ def _fit_on_device(method: Method, model: Any, X: Any, arguments: tuple, options
     """Targets and weights are small, and go to the host. The fitted arrays go to the device."""
     device = Device.of(X) if model._runs_on_devices else None
     options = {name: to_host(value) for name, value in options.items()}
-    rows = to_host(X) if device is None else _rows_on(device, X)
+    rows = to_host(X) if device is None else _rows_on(device, X, model)
     method(model, rows, *map(to_host, arguments), **options)
     if device is not None:
-        placed = {name: device.put(value) for name, value in vars(model).items() if name[-1] == "_"}
+        placed = {
+            name: device.give(value) for name, value in vars(model).items() if name[-1] == "_"
+        }
         vars(model).update(placed, _placed=tuple(n for n in placed if is_foreign(placed[n])))
     return model
 
 
-def _rows_on(device: Device, X: Any) -> Any:
+def _rows_on(device: Device, X: Any, model: Any) -> Any:
     """A device without float64 would lose digits, and a bad shape is refused on the host."""
     is_fit = X.ndim == 2 and 0 not in X.shape and not device.xp.isdtype(X.dtype, "complex floating")
-    return OnDevice(X, device) if is_fit and device.has_float64 else to_host(X)
+    if not (is_fit and device.has("float64")):
+        return to_host(X)
+    return X if model._speaks_array_api else OnDevice(X, device)
 
 
 def _bring_back(model: Any) -> None:

@@ -163,7 +163,9 @@ def _text_batches(path: Path, reading: Reading) -> Iterator[pa.Table]:
 
 def _in_batches(grid: Grid) -> Iterator[pa.Table]:
     width, n_empty = len(grid.header), 0
-    names = [name.replace("\u00a0", " ") or f"(column {k + 1})" for k, name in enumerate(grid.header)]
+    names = [
+        name.replace("\u00a0", " ") or f"(column {k + 1})" for k, name in enumerate(grid.header)
+    ]
     _check_names(names)
 
     def rows() -> Iterator[list[str]]:

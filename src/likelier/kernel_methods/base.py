@@ -10,9 +10,9 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.base import Estimator
+from likelier.core.devices import HOST, Device, to_host
 from likelier.core.inputs import as_data, as_dense, check_finite
 from likelier.core.types import Data, Matrix, Table, Vector
-from likelier.kernels.device import HOST, Device, to_host
 from likelier.kernels.estimator import KernelEstimator
 from likelier.kernels.expansion import Expansion
 from likelier.kernels.specification import as_pairwise_kernel
@@ -56,9 +56,11 @@ class Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 class KernelMethod(KernelEstimator):
     """An estimator whose outputs are linear in the kernel's values at some rows that it keeps.
 
-    Its attributes are NumPy's, and it works on the device of the rows that a method is given.
+    Its methods see NumPy's attributes, and work on the device of the rows that they are given.
     """
 
+    _runs_on_devices = _speaks_array_api = True
+    _OF_THE_FIT = ("leave_one_out", "predict_dist")
     kernel: Any
     gamma: Any
     degree: Any

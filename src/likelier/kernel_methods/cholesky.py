@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
+from likelier.core.devices import namespace
 from likelier.core.threads import blocks, checkpoint, parallel_map
 from likelier.kernel_methods.symmetric import Symmetric
-from likelier.kernels.device import namespace
 
 # A pivot under this many roundings of its diagonal entry is noise.
 _LEAST_PIVOT = 64

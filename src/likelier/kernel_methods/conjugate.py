@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from likelier.core.devices import to_host
 from likelier.core.threads import blocks, parallel_map
 from likelier.kernel_methods.cholesky import Cholesky, invert_root, solve_whole
 from likelier.kernel_methods.symmetric import Symmetric
-from likelier.kernels.device import to_host
 
 _ACCURACY = 1e-10  # of the targets' spread, in the residuals
 _LEAST_SPREAD = 1e-4  # of the targets' size

@@ -7,10 +7,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from likelier.core.checks import check_memory
+from likelier.core.devices import namespace, to_host
 from likelier.core.threads import checkpoint, thread_count
 from likelier.kernel_methods.lanczos import directly
 from likelier.kernel_methods.symmetric import Symmetric, check_size
-from likelier.kernels.device import namespace, to_host
 
 _EPS = 2.0**-52
 _MIN_THREADED_WORK = 2**29

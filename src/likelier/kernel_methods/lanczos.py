@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg
 
+from likelier.core.devices import Device, namespace
 from likelier.core.threads import checkpoint
 from likelier.kernel_methods.symmetric import Symmetric
-from likelier.kernels.device import Device, namespace
 
 _ROUNDING = 1e-13
 _EQUAL = 1e-7  # eigenvalues this close, relative to their size, may be copies of one

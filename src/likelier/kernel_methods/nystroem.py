@@ -7,6 +7,7 @@ from sklearn.utils import check_random_state
 
 from likelier.core.base import fitting
 from likelier.core.checks import check_integer, check_memory
+from likelier.core.devices import Device, to_host
 from likelier.core.exceptions import warn
 from likelier.core.inputs import check_features
 from likelier.core.threads import using
@@ -15,7 +16,6 @@ from likelier.kernel_methods.base import KernelMethod, Transformer, per_device
 from likelier.kernel_methods.eigensystem import Eigensystem
 from likelier.kernel_methods.symmetric import Symmetric
 from likelier.kernels.base import Kernel
-from likelier.kernels.device import Device, to_host
 from likelier.kernels.specification import as_pairwise_kernel
 
 _OPTIONS = "gamma", "degree", "coef0"

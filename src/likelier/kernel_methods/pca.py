@@ -6,13 +6,16 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.base import derived, fitting
 from likelier.core.checks import check_choice, check_integer, check_memory, check_number
+from likelier.core.devices import Device, is_foreign, to_host
 from likelier.core.exceptions import warn
 from likelier.core.inputs import as_dense, own_copy
 from likelier.core.origin import centred, typical_row
+from likelier.core.routing import on_host
 from likelier.core.threads import using
 from likelier.core.types import Data, Matrix, Table, Vector
 from likelier.kernel_methods import lanczos
@@ -20,7 +23,6 @@ from likelier.kernel_methods.base import KernelMethod, Transformer, per_device
 from likelier.kernel_methods.eigensystem import Eigensystem
 from likelier.kernel_methods.ridge import KernelRidge
 from likelier.kernel_methods.symmetric import Symmetric, check_size
-from likelier.kernels.device import Device, to_host
 from likelier.kernels.vector import Linear
 
 _TOL = 1e-8
@@ -147,7 +149,8 @@ class KernelPCA(Transformer, KernelMethod):
 
     def fit_transform(self, X: Table, y: Any = None) -> Matrix:
         """The scores of the rows that are fitted, which cost nothing more."""
-        return Device.of(X).put(self.fit(X)._scores())
+        scores = on_host(self.fit(X))._scores()
+        return Device.of(X).give(scores) if is_foreign(X) else scores
 
     def transform(self, X: Table) -> Matrix:
         """Each row's score on each component."""
@@ -155,11 +158,15 @@ class KernelPCA(Transformer, KernelMethod):
             X = self._new_features(X)
             return self._function(Device.of(X))(X)
 
+    def _has_inverse(self) -> bool:
+        if not (self.fit_inverse_transform or hasattr(self, "preimage_")):
+            raise NotFittedError("inverse_transform needs a fit with fit_inverse_transform=True.")
+        return True
+
+    @available_if(_has_inverse)
     def inverse_transform(self, X: Table) -> Matrix:
         """Rows that would have about these scores. After `transform`, it removes noise."""
-        check_is_fitted(self)
-        if not hasattr(self, "preimage_"):
-            raise NotFittedError("inverse_transform needs a fit with fit_inverse_transform=True.")
+        check_is_fitted(self, "preimage_")
         put = Device.of(X).put
         return put(self.mean_) + self.preimage_.predict(put(self._read_codes(X)))
 

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from likelier.core.devices import Device, to_host
 from likelier.core.inputs import as_dense
 from likelier.core.threads import blocks
 from likelier.core.types import Data, Matrix, Vector
@@ -16,7 +17,6 @@ from likelier.kernel_methods.cholesky import Cholesky
 from likelier.kernel_methods.eigensystem import Eigensystem
 from likelier.kernel_methods.symmetric import Symmetric
 from likelier.kernels.base import Kernel
-from likelier.kernels.device import Device, to_host
 from likelier.kernels.expansion import BLOCK_CELLS, Blocks
 
 _LEAST_RIDGE = 1e-150

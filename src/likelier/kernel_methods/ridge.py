@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.base import Regressor, derived, fitting
 from likelier.core.checks import check_choice, check_number
+from likelier.core.devices import HOST, Device, to_host
 from likelier.core.exceptions import CollinearityWarning, warn
 from likelier.core.inputs import as_dense, own_copy
 from likelier.core.targets import read_numbers, read_weights
@@ -19,7 +20,6 @@ from likelier.kernel_methods.base import KernelMethod, per_device
 from likelier.kernel_methods.eigensystem import Eigensystem
 from likelier.kernel_methods.posterior import OverFunctions, OverWeights, Posterior
 from likelier.kernel_methods.symmetric import Symmetric, check_size
-from likelier.kernels.device import HOST, Device, to_host
 from likelier.kernels.vector import Linear
 
 # A Gram matrix with a pivot under this share has lost digits that the columns still have.

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from likelier.core.checks import check_memory
+from likelier.core.devices import Device, is_foreign, namespace
 from likelier.core.jit import jit, step
 from likelier.core.lanes import (
     aligned,
@@ -21,7 +22,6 @@ from likelier.core.lanes import (
 from likelier.core.threads import blocks, parallel_map, thread_count
 from likelier.core.types import Array, Data, Matrix, Precision, Vector
 from likelier.kernels.base import Kernel
-from likelier.kernels.device import Device, is_foreign, namespace
 from likelier.kernels.specification import is_thread_safe
 from likelier.kernels.vector import TiledKernel
 from likelier.pairwise import reducers

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from likelier.core.devices import is_foreign, namespace
 from likelier.core.inputs import as_dense
 from likelier.core.threads import blocks, parallel_map
 from likelier.core.types import Data, Matrix
 from likelier.kernels.base import Kernel, Measure
-from likelier.kernels.device import is_foreign, namespace
 from likelier.kernels.specification import is_thread_safe
 from likelier.kernels.vector import TiledKernel
 from likelier.pairwise import reducers

@@ -122,7 +122,7 @@ class PoissonRegressor(LinearRegressor, LikelihoodModel):
                 self._refuse_robust_errors(clusters)
                 theta = self._fit_penalised(objective)
             else:
-                saturated = weights @ (special.xlogy(y, y) - y - special.gammaln(y + 1))
+                saturated = weights @ per_row(_at_its_own_mean, y)
                 is_robust = self.std_errors == "robust"
                 theta = self._fit_unpenalised(objective, counts, groups, is_robust, saturated)
             self._set_coefficients(design, theta, True)
@@ -176,6 +176,11 @@ class PoissonRegressor(LinearRegressor, LikelihoodModel):
             row = np.flatnonzero(y < 0)[0]
             raise ValueError(f"Counts cannot be negative, and y has {y[row]} in row {row}.")
         return y
+
+
+def _at_its_own_mean(y: Vector) -> Vector:
+    """The log-likelihood of each count."""
+    return special.xlogy(y, y) - y - special.gammaln(y + 1)
 
 
 def _read_exposure(exposure: Any, n_rows: int) -> Vector:

@@ -224,9 +224,7 @@ class Design:
         return total
 
     def _sparse_gram(self, block: Data, weights: Vector, beside: Matrix) -> Matrix:
-        ones = np.ones((block.shape[0], int(self.intercept)))
-        B = sparse.hstack([ones, block, beside] if beside.size else [ones, block], format="csr")
-        total = (B.T @ (sparse.diags_array(weights) @ B)).toarray()
+        total = rows.sparse_gram(block, self.intercept, weights, beside)
         if self.intercept:
             shift = np.concatenate([[0.0], self.rest, np.zeros(beside.shape[1])])
             total -= np.outer(shift, total[0])

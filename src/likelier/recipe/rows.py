@@ -8,7 +8,7 @@ import numpy as np
 from likelier.core.devices import OnDevice
 from likelier.core.jit import jit, read_only
 from likelier.core.lanes import aligned, as_written, load, padded, store, width
-from likelier.core.types import Matrix, Vector
+from likelier.core.types import Data, Index, Matrix, Vector
 
 #: Up to this many columns the compiled Gram matrix beats BLAS, whose blocks are then mostly edge.
 MAX_COMPILED_GRAM = 192
@@ -33,6 +33,22 @@ def gram(X: Matrix, origin: Vector, lead: int, scale: Vector, beside: Matrix) ->
     staged, total = room[: _STAGED_ROWS * stride], room[_STAGED_ROWS * stride :]
     _gram(_rows(X, origin, lead, scale, beside), size, staged, total, stride)
     return total.reshape(stride, stride)[:size, :size]
+
+
+def sparse_gram(X: Data, lead: int, weights: Vector, beside: Matrix) -> Matrix:
+    """The weighted Gram matrix of [1, X, beside], for a CSR matrix in canonical form."""
+    width, dense = X.shape[1], np.ones((X.shape[0], int(lead)))
+    dense = np.hstack([dense, beside]) if beside.size else dense
+    size, weighted = width + dense.shape[1], dense * weights[:, None]
+    total, inner = np.zeros((size, size)), slice(int(lead), lead + width)
+    entries = read_only(X.data), read_only(X.indices), read_only(X.indptr)
+    _sparse_gram(*entries, read_only(weights), total.ravel()[lead * (size + 1) :], size)
+    total += np.triu(total, 1).T
+    outer = np.delete(np.arange(size), inner)
+    total[inner, outer] = X.T @ weighted
+    total[outer, inner] = total[inner, outer].T
+    total[np.ix_(outer, outer)] = dense.T @ weighted
+    return total
 
 
 def scatter(X: Matrix, origin: Vector, weights: Vector) -> Vector:
@@ -89,6 +105,17 @@ def _gram(rows: Rows, size: int, staged: Vector, total: Vector, stride: int) -> 
     for j in range(size):
         for k in range(j):
             total[k * stride + j] = total[j * stride + k]
+
+
+@jit
+def _sparse_gram(
+    values: Vector, columns: Index, starts: Index, weights: Vector, upper: Vector, stride: int
+) -> None:
+    for i in range(len(weights)):
+        for a in range(starts[i], starts[i + 1]):
+            line, factor = columns[a] * stride, weights[i] * values[a]
+            for b in range(a, starts[i + 1]):
+                upper[np.uintp(line + columns[np.uintp(b)])] += factor * values[np.uintp(b)]
 
 
 @jit

@@ -17,7 +17,6 @@ from likelier.representation.eigen import (
     SPARE,
     graded_svd,
     leading,
-    namespace,
 )
 from likelier.representation.rows import Rows
 from likelier.representation.spread import careful_root
@@ -48,32 +47,33 @@ def principal_axes(rows: Rows, wanted: int | Choice) -> Axes:
     """The leading axes. Past the rank come directions of no spread, which the others determine."""
     found = _iterate(rows, wanted) if isinstance(wanted, int) and wanted else None
     if found is None:
-        found = (_by_columns if rows.X.shape[0] >= rows.X.shape[1] else _by_rows)(rows, wanted)
+        is_wide = rows.is_whole and rows.X.shape[0] < rows.X.shape[1]
+        found = (_by_rows if is_wide else _by_columns)(rows, wanted)
     return completed(found, wanted) if isinstance(wanted, int) else found
 
 
 def completed(axes: Axes, count: int) -> Axes:
-    xp, (rank, width) = namespace(axes.vectors), axes.vectors.shape
+    rank, width = axes.vectors.shape
     if rank >= count:
         return axes
-    others = orthonormal(random_rows(count - rank, width, xp), axes.vectors)
-    squares = xp.concat([axes.squares, xp.zeros(count - rank)])
-    return axes._replace(squares=squares, vectors=xp.concat([axes.vectors, others]))
+    others = orthonormal(random_rows(count - rank, width), axes.vectors)
+    squares = np.concat([axes.squares, np.zeros(count - rank)])
+    return axes._replace(squares=squares, vectors=np.concat([axes.vectors, others]))
 
 
 def axes_of_root(root: Matrix, wanted: int | Choice) -> Axes:
     """The leading axes of RᵀR, up to its rank."""
-    xp, (values, vectors) = namespace(root), graded_svd(root)
+    values, vectors = graded_svd(root)
     squares = values**2
-    spectrum = xp.concat([squares, xp.zeros(root.shape[1] - squares.shape[0])])
+    spectrum = np.concat([squares, np.zeros(root.shape[1] - squares.shape[0])])
     count = wanted if isinstance(wanted, int) else wanted(spectrum)
-    return Axes(squares[:count], vectors[:count, :], float(xp.sum(squares[count:])), None, root)
+    return Axes(squares[:count], vectors[:count, :], float(np.sum(squares[count:])), None, root)
 
 
 def _leading(matrix: Matrix, wanted: int | Choice) -> tuple[Vector, Matrix]:
     size = matrix.shape[0]
     values, vectors, *_ = leading(matrix, min(wanted, size) if isinstance(wanted, int) else size)
-    values = namespace(matrix).clip(values, 0.0, None)
+    values = np.clip(values, 0.0, None)
     count = wanted if isinstance(wanted, int) else wanted(values)
     return values[:count], vectors[:count, :]
 
@@ -86,25 +86,25 @@ def _by_columns(rows: Rows, wanted: int | Choice) -> Axes:
     scatter = rows.scatter()
     squares, vectors = _leading(scatter, wanted)
     is_whole = squares.shape[0] == scatter.shape[0]
-    left_out = 0.0 if is_whole else rows.moments[1] - float(rows.xp.sum(squares))
+    left_out = 0.0 if is_whole else rows.moments[1] - float(np.sum(squares))
     if _are_resolved(squares) and (is_whole or left_out > RESOLVED * rows.moments[1]):
         return Axes(squares, vectors, left_out, scatter)
     return axes_of_root(careful_root(rows, scatter), wanted)
 
 
 def _by_rows(rows: Rows, wanted: int | Choice) -> Axes:
-    xp, gram = rows.xp, rows.gram()
+    gram = rows.gram()
     squares, mixes = _leading(gram, min(wanted, rows.rank) if isinstance(wanted, int) else wanted)
     count = squares.shape[0]
     if not _are_resolved(squares):
-        done, rest = mixes[:0, :], xp.eye(gram.shape[0])
+        done, rest = mixes[:0, :], np.eye(gram.shape[0])
         for level in range(_LEVELS):
             values, turn, *_ = directly(rows.gram(rest) if level else gram, rest.shape[0])
-            clear, rest = int(xp.count_nonzero(values >= RESOLVED * values[0])), turn @ rest
-            done, rest = xp.concat([done, rest[:clear, :]]), rest[clear:, :]
+            clear, rest = int(np.count_nonzero(values >= RESOLVED * values[0])), turn @ rest
+            done, rest = np.concat([done, rest[:clear, :]]), rest[clear:, :]
             if done.shape[0] >= count:
                 break
-        mixes = xp.concat([done, rest])[:count, :]
+        mixes = np.concat([done, rest])[:count, :]
     return _from_mixes(rows, squares, mixes)
 
 
@@ -112,7 +112,7 @@ def _from_mixes(rows: Rows, squares: Vector, mixes: Matrix) -> Axes:
     """The axes, given the left singular vectors."""
     vectors = rows.combine(mixes)
     if _are_resolved(squares):
-        vectors /= rows.xp.linalg.vector_norm(vectors, axis=1, keepdims=True)
+        vectors /= np.linalg.vector_norm(vectors, axis=1, keepdims=True)
     else:
         values, vectors = graded_svd(vectors)
         squares = values**2
@@ -122,15 +122,15 @@ def _from_mixes(rows: Rows, squares: Vector, mixes: Matrix) -> Axes:
 
 
 def _left_out(rows: Rows, squares: Vector, vectors: Matrix) -> float:
-    xp, total = rows.xp, rows.moments[1]
-    if (left_out := total - float(xp.sum(squares))) > RESOLVED * total:
+    total = rows.moments[1]
+    if (left_out := total - float(np.sum(squares))) > RESOLVED * total:
         return left_out
 
     def summarise(block: Matrix, weights: Vector) -> tuple[Any]:
         residuals = rows.deviations(block, weights)
         for _ in range(2):
             residuals = residuals - (residuals @ vectors.T) @ vectors
-        return (xp.sum(residuals**2),)
+        return (np.square(residuals).sum(),)
 
     left_out = float(rows.sum(summarise)[0])
     return left_out if left_out > 1e-28 * total else 0.0
@@ -145,7 +145,7 @@ def _iterate(rows: Rows, count: int) -> Axes | None:
     passes = int((side + 10 * side**3 / (n_rows * width)) / (4 * (count + SPARE) + 60))
     if passes < _MIN_PASSES:
         return None
-    start = random_rows(count + SPARE, width, rows.xp)
+    start = random_rows(count + SPARE, width)
     squares, vectors, done, _ = krylov(rows.apply_scatter, start, count, passes, _KRYLOV_TOLERANCE)
     if done and _are_resolved(squares):
         return Axes(squares, vectors, _left_out(rows, squares, vectors))

@@ -22,7 +22,7 @@ from likelier.recipe.design import NotFiniteError
 from likelier.representation import blanks
 from likelier.representation.axes import Axes, Choice, principal_axes
 from likelier.representation.base import Representation, too_large
-from likelier.representation.eigen import namespace, with_signs
+from likelier.representation.eigen import with_signs
 from likelier.representation.probabilistic import (
     Gaussian,
     most_probable_count,
@@ -164,6 +164,7 @@ class PCA(Representation):
         check_memory(8.0 * X.shape[0] * len(axes), "The scores", "Transform the rows in batches.")
         with using(self.n_jobs):
             scores = project(X, self.mean_, axes)
+            scores = np.asarray(scores)
             if len(holed := self._holed_rows(X, scores[:, :1])):
                 filled, _ = blanks.expect(np.array(X[holed], float), self._gaussian)
                 scores[holed] = project(filled, self.mean_, axes)
@@ -176,7 +177,7 @@ class PCA(Representation):
             scores * self.explained_variance_**0.5 if self.whiten else scores
         ) @ self.components_
         rows += self.mean_
-        return rows
+        return np.asarray(rows)
 
     def score_samples(self, X: Table) -> Vector:
         """The log density of each row's cells that are not blank."""
@@ -269,11 +270,11 @@ class PCA(Representation):
         self.has_blanks_ = True
 
     def _adopt(self, axes: Axes, mean: Vector, rounding: Vector) -> None:
-        xp, (count, width) = namespace(axes.vectors), axes.vectors.shape
+        count, width = axes.vectors.shape
         # Weights are counts, unless their mean is under 1.
         total = self.total_weight_
         degrees = total - min(1.0, total / self.n_samples_) or math.inf
-        whole = float(xp.sum(axes.squares)) + axes.left_out
+        whole = float(np.sum(axes.squares)) + axes.left_out
         self.components_, self.n_components_ = with_signs(axes.vectors), count
         self.explained_variance_, self.singular_values_ = axes.squares / degrees, axes.squares**0.5
         self.explained_variance_ratio_ = axes.squares / (whole or 1.0)
@@ -333,6 +334,5 @@ class PCA(Representation):
 
 def _count_for_share(squares: Vector, share: float) -> int:
     """The fewest leading values whose sum exceeds a share of all, and none that is zero."""
-    xp = namespace(squares)
-    sums = xp.cumulative_sum(squares)
-    return int(xp.count_nonzero((sums <= share * sums[-1]) & (sums < sums[-1]))) + 1
+    sums = np.cumulative_sum(squares)
+    return int(np.count_nonzero((sums <= share * sums[-1]) & (sums < sums[-1]))) + 1

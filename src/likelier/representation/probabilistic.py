@@ -7,12 +7,13 @@ import numpy as np
 from scipy import sparse
 from scipy.special import gammaln
 
+from likelier.core.devices import OnDevice
 from likelier.core.inputs import as_dense
 from likelier.core.origin import centred, typical_row
 from likelier.core.threads import blocks, parallel_map
 from likelier.core.types import Data, Matrix, Vector
 from likelier.pairwise.distances import squared_norms
-from likelier.representation.eigen import RESOLVED, namespace
+from likelier.representation.eigen import RESOLVED
 
 LOG_2PI = math.log(2 * math.pi)
 _CELLS = 2**16
@@ -38,6 +39,7 @@ class Gaussian(NamedTuple):
         """If there is no noise, the density within the axes' span, and -inf for rows outside."""
         is_live = self.variances > 0
         axes, variances = self.axes[is_live], self.variances[is_live]
+        X = np.asarray(X) if isinstance(X, OnDevice) else X
         scores, n_others = project(X, self.mean, axes), X.shape[1] - len(axes)
         twice = scores**2 @ (1 / variances) + np.log(variances).sum() + len(axes) * LOG_2PI
         if not n_others:
@@ -49,25 +51,23 @@ class Gaussian(NamedTuple):
         return np.where(misses > rounding, -np.inf, -twice / 2)
 
     def _along(self, values: Vector, elsewhere: float) -> Matrix:
-        xp = namespace(self.axes)
-        return (self.axes.T * (values - elsewhere)) @ self.axes + elsewhere * xp.eye(
+        return (self.axes.T * (values - elsewhere)) @ self.axes + elsewhere * np.eye(
             self.mean.shape[0]
         )
 
 
 def reciprocal(values: Vector) -> Vector:
     """1 / values, and 0 for 0."""
-    xp = namespace(values)
-    return 1 / xp.where(values > 0, values, xp.inf)
+    return 1 / np.where(values > 0, values, np.inf)
 
 
 def project(X: Data, mean: Vector, axes: Matrix) -> Matrix:
     """`(X - mean) @ axes.T`, without a copy of X."""
-    (n_rows, width), xp = X.shape, namespace(X)
+    n_rows, width = X.shape
     if sparse.issparse(X) and n_rows * width > _CELLS // 8:
         X, mean = _near(X, mean)
         return X @ axes.T - axes @ mean
-    if xp is not np:
+    if isinstance(X, OnDevice):
         return (X - mean) @ axes.T
     X, out = as_dense(X), np.empty((n_rows, len(axes)))
     height = max(_CELLS // width, min(4 * len(axes), 1024), 8)

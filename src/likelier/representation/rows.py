@@ -7,14 +7,15 @@ import numpy as np
 from scipy import sparse
 
 from likelier.core.checks import check_memory
+from likelier.core.devices import OnDevice
 from likelier.core.fold import Sums, fold
 from likelier.core.inputs import as_dense
 from likelier.core.origin import centred, spaced_rows, typical_row
+from likelier.core.partitioned import Partitioned
 from likelier.core.threads import blocks, parallel_map, thread_count
 from likelier.core.types import Data, Matrix, Vector
 from likelier.recipe import rows as compiled
 from likelier.recipe.design import NotFiniteError
-from likelier.representation.eigen import namespace
 
 _CELLS = 2**17
 _THIN = 0.05  # the share of stored cells under which sparse products beat dense blocks
@@ -31,23 +32,24 @@ class Rows:
     """
 
     def __init__(self, X: Data, weights: Vector | None = None, centre: bool = True) -> None:
-        self.xp = xp = namespace(X)
         self.is_sparse, self._centre = sparse.issparse(X), centre
         self._is_weighted = weights is not None
         if weights is None:
-            self.weights = xp.broadcast_to(xp.asarray(1.0), X.shape[:1])
+            self.weights = np.broadcast_to(np.asarray(1.0), X.shape[:1])
             self.total, self.count = float(X.shape[0]), int(X.shape[0])
         else:
             self.weights = weights
-            self.total, self.count = float(xp.sum(weights)), int(xp.count_nonzero(weights))
-        self.shift = self.origin = xp.zeros(X.shape[1])
+            self.total, self.count = float(weights.sum()), int(np.count_nonzero(weights))
+        self.shift = self.origin = np.zeros(X.shape[1])
         if centre and self.is_sparse:
             self.shift = typical_row(X)
             X = centred(X, self.shift)
         elif centre:
-            sample = spaced_rows(X) if weights is None else X[spaced_rows(xp.nonzero(weights)[0])]
-            self.origin = xp.astype(typical_row(sample), xp.float64)
+            sample = spaced_rows(X) if weights is None else X[spaced_rows(np.flatnonzero(weights))]
+            self.origin = np.astype(typical_row(sample), np.float64)
         self.X = X
+        #: Whether the rows are all here, so that a method may work on them and not on columns.
+        self.is_whole = not isinstance(X, Partitioned | OnDevice)
         #: At most.
         self.rank = min(self.count - centre, X.shape[1])
         self.is_thin = self.is_sparse and X.nnz < _THIN * X.shape[0] * X.shape[1]
@@ -55,18 +57,19 @@ class Rows:
     @cached_property
     def moments(self) -> tuple[Vector, float]:
         """`offset`, and the sum of the squares of A."""
-        xp = self.xp
         if self.is_sparse:
             sums, squares = self.weights @ self.X, self.weights @ self.X.power(2)
         else:
 
             def summarise(block: Matrix, weights: Vector) -> tuple[Vector, Vector]:
                 staged = self._staged(block, weights)
-                return xp.sqrt(weights) @ staged, xp.sum(xp.vecdot(staged, staged))
+                if isinstance(staged, OnDevice):
+                    return np.sqrt(weights) @ staged, np.ones(len(staged)) @ (staged * staged)
+                return np.sqrt(weights) @ staged, np.sum(np.vecdot(staged, staged))
 
             sums, squares = self.sum(summarise)
         offset = sums / self.total * self._centre
-        return offset, _finite(float(xp.sum(squares) - offset @ sums))
+        return offset, _finite(float(np.sum(squares) - offset @ sums))
 
     @property
     def offset(self) -> Vector:
@@ -80,11 +83,12 @@ class Rows:
 
     def sum(self, summarise: Callable[[Matrix, Vector], tuple], size: int = 0) -> Sums:
         """The sum of `summarise(block, weights)`, of `size` numbers, over dense float64 blocks."""
-        xp, (n_rows, width) = self.xp, self.X.shape
+        n_rows, width = self.X.shape
 
         def part(block: Data, weights: Vector) -> Sums:
             with np.errstate(all="ignore"):
-                return Sums(summarise(xp.astype(as_dense(block), xp.float64, copy=False), weights))
+                block = block if isinstance(block, OnDevice) else np.asarray(as_dense(block), float)
+                return Sums(summarise(block, weights))
 
         n_blocks = -(-n_rows // max(_CELLS // width, size // width, 16))
         n_blocks += n_blocks % 2 * (n_blocks > 1)  # an even count shares out better
@@ -97,7 +101,7 @@ class Rows:
 
     def scatter(self) -> Matrix:
         """AᵀA. This pass finds the `moments` too."""
-        xp, width = self.xp, self.X.shape[1]
+        width = self.X.shape[1]
         check_memory(64.0 * width**2, f"The covariance of {width:,} columns", _FEWER)
         for _ in range(2):
             if self.is_thin:
@@ -105,12 +109,12 @@ class Rows:
                 sums, products = self.weights @ self.X, (self.X.T @ weighted).toarray()
             else:
                 sums, products = self.sum(self._products, width**2)
-            _finite(float(xp.linalg.trace(products)))
+            _finite(float(np.linalg.trace(products)))
             offset = sums / self.total * self._centre
             scatter = products - offset[:, None] * sums
-            has_digits = xp.linalg.diagonal(scatter) >= _CANCELLED * xp.linalg.diagonal(products)
-            self.moments = offset, float(xp.linalg.trace(scatter))
-            if xp.all(has_digits):
+            has_digits = np.linalg.diagonal(scatter) >= _CANCELLED * np.linalg.diagonal(products)
+            self.moments = offset, float(np.linalg.trace(scatter))
+            if np.all(has_digits):
                 break
             # The weight lies far from the origin, so measure again from the mean.
             self.origin, self.is_thin = self.origin + offset, False
@@ -129,7 +133,7 @@ class Rows:
             parts = parallel_map(lambda part: (part[2] @ mixes[:, part[0]].T).T, self._parts)
             return reduce(np.add, parts) - np.outer(mixes.sum(axis=1), self.origin + self.offset)
         pieces = self._over_columns(lambda columns: ([mixes @ columns],), 0)[0]
-        return self.xp.concat(pieces, axis=1)
+        return np.concat(pieces, axis=1)
 
     def apply_scatter(self, vectors: Matrix) -> Matrix:
         """`vectors @ AᵀA`, in one pass."""
@@ -143,7 +147,7 @@ class Rows:
         def summarise(block: Matrix, weights: Vector) -> tuple[Matrix, Matrix]:
             block = block - self.origin if is_far else block
             scores = (vectors @ block.T - at_mean) * weights
-            return scores @ block, self.xp.sum(scores, axis=1, keepdims=True)
+            return scores @ block, np.sum(scores, axis=1, keepdims=True)
 
         products, totals = self.sum(summarise, 8 * vectors.size)
         return products - totals * rest
@@ -178,12 +182,16 @@ class Rows:
         return fold(part, *arrays, cells=cells, size=size, is_costly=True)
 
     def _products(self, block: Matrix, weights: Vector) -> tuple[Vector, Matrix]:
-        roots = self.xp.sqrt(weights)
+        roots = np.sqrt(weights)
         if self._is_compiled(block) and block.shape[1] < compiled.MAX_COMPILED_GRAM:
             products = compiled.gram(block, self.origin, 1, roots, _NOTHING)
             return products[0, 1:], products[1:, 1:]
         staged = self._staged(block, weights)
-        if self.xp is np and staged.flags.f_contiguous and staged.shape[1] <= _FEW_COLUMNS:
+        if (
+            isinstance(staged, np.ndarray)
+            and staged.flags.f_contiguous
+            and staged.shape[1] <= _FEW_COLUMNS
+        ):
             return np.vecdot(staged.T, roots), np.vecdot(staged.T[:, None], staged.T)
         return roots @ staged, staged.T @ staged
 
@@ -192,12 +200,12 @@ class Rows:
 
     def _scaled(self, block: Matrix, weights: Vector) -> Matrix:
         if self._is_weighted:
-            block *= self.xp.sqrt(weights)[:, None]
+            block *= np.sqrt(weights)[:, None]
         return block
 
     def _is_compiled(self, block: Matrix) -> bool:
         """Whether compiled loops can read the block as it is, and there is enough to repay them."""
-        return self.xp is np and block.flags.c_contiguous and self.X.size > _CELLS
+        return isinstance(block, np.ndarray) and block.flags.c_contiguous and self.X.size > _CELLS
 
     @cached_property
     def _roots(self) -> Vector:
