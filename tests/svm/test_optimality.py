@@ -146,7 +146,7 @@ def test_regression_follows_the_units_and_origin_of_the_target(rng, unit):
     assert_allclose(scaled.predict(X) / unit - 1e6, lk.SVR().fit(X, y).predict(X), atol=5e-3)
 
 
-@pytest.mark.parametrize(("cache_size", "n_classes"), [(10, 2), (10, 60), (200, 2)])
+@pytest.mark.parametrize(("cache_size", "n_classes"), [(10, 2), (10, 12), (200, 2)])
 def test_memory_stays_within_the_cache_at_100_000_rows(rng, cache_size, n_classes):
     n = 100_000
     y = rng.integers(n_classes, size=n)

@@ -19,6 +19,7 @@ def run() -> None:
     del rows[::_HELD_OUT_EVERY]
     say("Palmer penguins, measured by Kristen Gorman and Palmer Station LTER (CC0).")
     say(f"The species of {len(new)} birds is kept from the model, which then predicts it.")
+    say("The first run on a machine also compiles the models, which takes about half a minute.")
 
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         known_file, new_file, model_file = Path("penguins.csv"), Path("new.csv"), Path("model.lk")
