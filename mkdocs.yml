@@ -10,10 +10,13 @@ validation:
   omitted_files: warn
   anchors: warn
 theme:
-  name: material
-  font: false
-  features: [content.code.copy, navigation.sections]
-markdown_extensions: [pymdownx.superfences, pymdownx.highlight, {toc: {permalink: true, toc_depth: 2}}]
+  name: readthedocs
+  highlightjs: false
+extra_css: [manual.css]
+markdown_extensions:
+  - pymdownx.superfences
+  - pymdownx.highlight: {noclasses: true}
+  - toc: {permalink: true, toc_depth: 2}
 plugins:
   - search
   - mkdocstrings:

@@ -29,7 +29,7 @@ def run(
         name: [_arrow(data, text) for text in own] for name, own in arrows.items()
     }
     learner = BayesianNetworkLearner(**settings, **known).fit(frame)
-    network, blanks = learner.network_, int(frame.isna().sum(axis=None))
+    network, blanks = learner.network_, int(frame.isna().sum().sum())
     network.write(out)
     if is_numbered:
         note("UAI has no names: variables and states are now numbered from 0, in order.")

@@ -38,7 +38,7 @@ def run() -> None:
 def exercises() -> Iterator[Callable[[], object]]:
     for model in _estimators():
         yield partial(_on_numbers, model)
-    yield from (_on_blanks, _on_strings, _on_networks)
+    yield from (_on_wide_rows, _on_blanks, _on_strings, _on_networks)
 
 
 def _estimators() -> Iterator[Any]:
@@ -59,6 +59,10 @@ def _estimators() -> Iterator[Any]:
     yield lk.DecisionTreeClassifier(ccp_alpha="cv", smoothing="cv", max_depth=3)
     yield lk.DecisionTreeRegressor(oblique=True, max_depth=2)
     yield lk.Isomap(n_landmarks=20)
+    yield lk.KernelPCA(2, kernel="rbf")
+    yield lk.KernelRidge(kernel="rbf")
+    yield lk.KNeighborsClassifier(metric=lk.kernels.Polynomial())
+    yield lk.recipe.Regressor(loss=lk.recipe.Huber())
 
 
 def _on_numbers(model: Any) -> None:
@@ -79,6 +83,15 @@ def _use(model: Any, X: Any, y: Any) -> Any:
             getattr(model, name)(X)
             getattr(model, name)(X[:1])
     return model
+
+
+def _on_wide_rows() -> None:
+    X = sparse.random_array((400, 1200), density=0.02, format="csr", rng=0)
+    y = np.arange(400) % 2
+    for model in (lk.LinearSVC(), lk.Lasso(1e-4), lk.SVC()):
+        _use(model, X, y)
+    _use(lk.SVC(), X.toarray(), y)
+    _use(lk.SGDRegressor(max_iter=3), X.toarray().astype(np.float32), y)
 
 
 def _table() -> pd.DataFrame:

@@ -12,7 +12,7 @@ from likelier.graphical.results import Marginals
 _MAX_VARIABLES = 300
 _MAX_STATES = 8
 _FONT = 8.0  # points
-_WIDTH, _LINE = 1.9, 0.17  # inches, of a box and of a line in it
+_WIDTH, _LINE = 2.2, 0.17  # inches, of a box and of a line in it
 _ACROSS, _DOWN = 0.3, 0.55  # inches between boxes
 
 
@@ -81,7 +81,7 @@ def _box(
     style = {"fontsize": font, "va": "center", "parse_math": False}
     colours: Any = {"facecolor": "#fdf0d5" if is_fixed else "white", "edgecolor": "0.35"}
     box = ax.add_patch(mpl.patches.Rectangle((x, y), _WIDTH, height, linewidth=0.8, **colours))
-    ax.text(x + _WIDTH / 2, y + 0.7 * _LINE, _short(name, 20), ha="center", weight="bold", **style)
+    ax.text(x + _WIDTH / 2, y + 0.7 * _LINE, _short(name, 24), ha="center", weight="bold", **style)
     lines = list(zip(marginal.states[name], marginal.values, strict=True))
     if len(lines) > _MAX_STATES:
         kept = np.sort(np.argsort(-marginal.values, kind="stable")[: _MAX_STATES - 1])
@@ -89,8 +89,8 @@ def _box(
         lines = [*(lines[k] for k in kept), rest]
     for k, (state, p) in enumerate(lines):
         middle = y + (k + 1.75) * _LINE
-        ax.text(x + 0.05, middle, _short(state, 11), **style)
-        corner, colour = (x + 0.95, middle - 0.3 * _LINE), "#d9822b" if is_fixed else "#3b7bbf"
+        ax.text(x + 0.05, middle, _short(state, 15), **style)
+        corner, colour = (x + 1.25, middle - 0.3 * _LINE), "#d9822b" if is_fixed else "#3b7bbf"
         ax.add_patch(mpl.patches.Rectangle(corner, 0.5 * p, 0.6 * _LINE, facecolor=colour))
         share = "<1%" if 0 < p < 0.005 else ">99%" if 0.995 <= p < 1 - 1e-12 else f"{max(p, 0):.0%}"
         ax.text(x + _WIDTH - 0.04, middle, share, ha="right", **style)

@@ -76,7 +76,9 @@ def read_batches(path: Path, reading: Reading) -> Iterator[pa.Table]:
         batches = _parquet_batches(path) if is_parquet(path) else _text_batches(path, reading)
         held, to_skip, n_last = None, reading.skip_first, reading.skip_last or 0
         for table in batches:
-            table, to_skip = table.slice(to_skip), max(to_skip - table.num_rows, 0)
+            if to_skip:  # not by a slice, whose strings some versions of Arrow's if_else garble
+                kept = np.arange(to_skip, table.num_rows)
+                table, to_skip = table.take(kept), max(to_skip - table.num_rows, 0)
             if held is not None and table.num_rows > n_last + 2 and held.num_rows:
                 yield held
             elif held is not None:

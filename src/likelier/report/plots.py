@@ -91,7 +91,7 @@ def plot_bias_variance(table: pd.DataFrame, *, ax: Any = None) -> Any:
     if is_numbers and 0 < 50 * table.index.min() <= table.index.max():
         ax.set_xscale("log")
     ax.set(xlabel=plain(table.index.name), ylabel="held-out error")
-    ax.legend(frameon=False)
+    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     return ax
 
 

@@ -52,7 +52,7 @@ def write(study: Study, path: Path) -> None:
         result=result,
         models=_MODELS,
         columns=profiles(study.y.to_frame(study.target)) + profiles(study.X.iloc[:, :_MAX_COLUMNS]),
-        n_blank=int(study.X.isna().sum(axis=None)),
+        n_blank=int(study.X.isna().sum().sum()),
         importances=explanation.importances(result, study.X, y),
         linear=linear,
         no_linear=no_linear,

@@ -29,7 +29,7 @@ def write(
         set_aside=set_aside,
         found=found,
         columns=profiles(frame.iloc[:, :_MAX_COLUMNS]),
-        n_blank=int(frame.isna().sum(axis=None)),
+        n_blank=int(frame.isna().sum().sum()),
         scatter=found.components and page.picture(lambda ax: _scatter(found, ax)),
         scree=found.components and page.picture(lambda ax: _scree(found, ax)),
         bic=page.picture(lambda ax: _bic(found, ax)),
