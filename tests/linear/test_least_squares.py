@@ -361,3 +361,35 @@ def test_wide_data_never_makes_a_matrix_of_columns_by_columns(rng, model):
     X = rng.normal(size=(40, 100_000))  # that matrix would be 80 GB
     X[:, 0] *= 300
     assert model.fit(X, 1.0 * (X[:, 0] > 0)).score(X, 1.0 * (X[:, 0] > 0)) > 0.5
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("width", [12, 40, 300])
+def test_leave_one_out_is_right_on_wide_rows_in_large_units(width, intercept):
+    # Every leverage is within rounding of 1, except that of the absent row.
+    rng = np.random.default_rng(0)
+    X, Y = 1e7 * rng.normal(size=(12, width)), rng.normal(size=(12, 2))
+    weights, alphas = rng.uniform(0.5, 2, 12), [0.1, 10.0, 1e15]
+    weights[3] = 0
+    model = lk.RidgeCV(alphas, fit_intercept=intercept, store_cv_results=True).fit(X, Y, weights)
+    for row in range(12):
+        rest = weights * (np.arange(12) != row)
+        x0, y0 = (intercept * np.average(A, axis=0, weights=rest) for A in (X, Y))
+        roots, rank = np.sqrt(rest)[:, None], np.count_nonzero(rest) - intercept
+        left, values, right = np.linalg.svd(roots * (X - x0))
+        for k, alpha in enumerate(alphas):
+            factors = right[:rank].T * values[:rank] / (values[:rank] ** 2 + alpha)
+            error = Y[row] - y0 - (X[row] - x0) @ factors @ left[:, :rank].T @ (roots * (Y - y0))
+            assert_allclose(model.cv_results_[row, :, k], weights[row] * error**2, rtol=1e-6)
+
+
+def test_cv_results_keep_the_axis_of_a_target_given_as_a_column():
+    X, y = [[0], [1], [3], [4]], np.array([0.0, 2, 3, 7])
+    flat = lk.RidgeCV(store_cv_results=True).fit(X, y).cv_results_
+    column = lk.RidgeCV(store_cv_results=True).fit(X, y[:, None]).cv_results_
+    assert (flat.shape, column.shape) == ((4, 3), (4, 1, 3))
+
+
+@pytest.mark.parametrize("model", [lk.LinearRegression(), lk.Ridge(1e-9), lk.Lasso(1e-9)])
+def test_an_intercept_has_the_methods_of_a_numpy_number(model):
+    assert model.fit([[0], [1], [2]], [1, 3, 5]).intercept_.round(3) == 1

@@ -214,3 +214,8 @@ def test_a_path_runs_from_next_to_nothing_to_next_to_the_free_fit(rng, model):
     assert (np.diff(slopes) > 0).all()
     assert slopes[0] < 0.06 * slopes[-1]
     assert slopes[-2] == pytest.approx(slopes[-1], rel=1e-3)
+
+
+def test_an_elastic_net_penalty_needs_its_ratio():
+    with pytest.raises(ValueError, match="needs an l1_ratio"):
+        lk.LogisticRegression("elasticnet", l1_ratio=None).fit([[0], [1]], [0, 1])

@@ -217,7 +217,7 @@ class LinearRegressor(Regressor, LinearModel):
         """With one target, `coef_` is flat if `is_flat`."""
         weights, intercepts = design.coefficients(theta)
         self.coef_, self.intercept_ = (
-            (weights[0], float(intercepts[0])) if is_flat else (weights, intercepts)
+            (weights[0], intercepts[0]) if is_flat else (weights, intercepts)
         )
 
 

@@ -201,6 +201,8 @@ class LogisticRegression(LogisticModel):
         check_choice("solver", self.solver, _SOLVERS)
         for name in ("dual", "warm_start", "firth"):
             check_choice(name, getattr(self, name), (True, False))
+        if self.penalty == "elasticnet" and self.l1_ratio is None:
+            raise ValueError("penalty='elasticnet' needs an l1_ratio from 0 to 1, not None.")
         ratio = _L1_RATIOS.get(str(self.penalty), self.l1_ratio or 0.0)
         if self.firth and (ratio or self.C not in (1.0, np.inf)):
             raise ValueError(

@@ -201,11 +201,11 @@ class RidgeCV(SquaredLossModel):
             "alphas", self.alphas, **{"above" if self.cv is None else "at_least": 0}
         )
         with self._training(X) as X:
-            design, (Y, _) = self._design(X, sample_weight), self._read_targets(y, X.shape[0])
+            design, (Y, is_flat) = self._design(X, sample_weight), self._read_targets(y, X.shape[0])
             if not design.is_whole and (self.cv or self.scoring or self.store_cv_results):
                 raise NeedsAllRows("Leave cv, scoring and store_cv_results alone.")
             if self.cv is None:
-                theta = self._leave_one_out(design, Y, alphas, sample_weight is not None)
+                theta = self._leave_one_out(design, Y, alphas, sample_weight is not None, is_flat)
             else:
                 self._search(X, Y, alphas, None if sample_weight is None else design.weights)
                 theta, _ = self._solve(design, Y, self.alpha_, tol=1e-6)
@@ -232,7 +232,7 @@ class RidgeCV(SquaredLossModel):
         self.best_score_ = float(search.best_score_)
 
     def _leave_one_out(
-        self, design: Design, Y: Matrix, alphas: Vector, is_weighted: bool
+        self, design: Design, Y: Matrix, alphas: Vector, is_weighted: bool, is_flat: bool
     ) -> Matrix:
         spectrum, weights = Spectrum(design, Y, alphas.min()), design.weights
         if np.count_nonzero(weights) < 2:
@@ -259,7 +259,7 @@ class RidgeCV(SquaredLossModel):
                 ]
             )
         if self.store_cv_results:
-            self.cv_results_ = results[:, 0] if Y.shape[1] == 1 else results
+            self.cv_results_ = results[:, 0] if is_flat else results
 
         chosen, best = alphas[scores.argmax(axis=1)], scores.max(axis=1)
         self.alpha_, self.best_score_ = (

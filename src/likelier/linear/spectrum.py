@@ -9,6 +9,9 @@ from likelier.recipe.design import Design
 from likelier.recipe.least_squares import NormalEquations
 from likelier.recipe.row_space import RowSpace
 
+_NO_EIGENVALUE = 1e-24  # as a share of the largest
+_FULL_LEVERAGE = 1 - 1e-8
+
 
 class Spectrum:
     """The eigenvalues `values` of the centred Gram matrix, and the targets along its eigenvectors.
@@ -21,6 +24,9 @@ class Spectrum:
     def __init__(self, design: Design, Y: Matrix, least: float) -> None:
         self.space, self._design = RowSpace.of(design) if is_wide(design) else (None, design)
         self._Y, lead = Y, int(design.intercept)
+        self._can_interpolate = design.is_whole and design.n_terms >= np.count_nonzero(
+            design.weights
+        )
         self.equations = NormalEquations(self._design, Y)
         triangle = self.equations.triangle(least)
         R, projected = triangle.R, triangle.projected
@@ -71,10 +77,32 @@ class Spectrum:
                 errors = centred[:, None, :] - (components @ along).reshape(
                     n_targets, len(alphas), -1
                 )
-                errors /= 1 - (base + inverse @ np.square(along, out=along)) * weights[piece]
+                if self._can_interpolate:
+                    rows, residuals, shares = self._interpolated(
+                        along, weights[piece], base, alphas
+                    )
+                slack = 1 - (base + inverse @ np.square(along, out=along)) * weights[piece]
+                if self._can_interpolate:
+                    errors[:, :, rows], slack[:, rows] = residuals, shares
+                errors /= slack
                 squares += errors**2 @ weights[piece]
                 kept += [errors.transpose(2, 0, 1)] * keep
             return squares, kept
 
         squares, kept = design.sum(summarise, self._Y)
         return squares, np.concatenate(kept or [np.empty(0)])
+
+    def _interpolated(
+        self, along: Matrix, weights: Vector, base: float, alphas: Vector
+    ) -> tuple[Array, Array, Matrix]:
+        """The rows that least squares fits exactly, their residuals, and 1 - their leverages.
+
+        Both vanish with the strength, so as differences they would be all rounding. Here they are
+        sums of what the penalty takes from each eigenvector.
+        """
+        kept = self.values > max(self._least, _NO_EIGENVALUE * self.values[0])
+        values, along = self.values[kept], along[kept]
+        rows = np.flatnonzero((base + (1 / values) @ along**2) * weights > _FULL_LEVERAGE)
+        taken, along = alphas[:, None] / (values + alphas[:, None]) / values, along[:, rows]
+        residuals = (self._along[kept].T[:, None, :] * taken) @ along
+        return rows, residuals, taken @ along**2 * weights[rows]
