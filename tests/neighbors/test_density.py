@@ -125,3 +125,8 @@ def test_the_neighbour_density_approaches_the_truth_in_any_norm(p):
     X = np.random.default_rng(0).uniform(0, 2, (40_000, 2))
     score = lk.KNeighborsDensity(p=p).fit(X).score(X[:300] / 2 + 0.5)
     assert score == pytest.approx(np.log(1 / 4), abs=0.03)
+
+
+def test_minkowski_is_the_euclidean_norm():
+    model = lk.KernelDensity(bandwidth=1.0, metric="minkowski").fit([[0.0, 0.0]])
+    assert_allclose(model.score_samples([[3.0, 4.0]]), [-12.5 - np.log(2 * np.pi)])

@@ -261,3 +261,12 @@ def test_the_scale_of_the_weights_does_not_change_what_cv_chooses():
     model = lk.DecisionTreeClassifier(smoothing="cv", ccp_alpha="cv")
     expected = model.fit(X, y > 1).predict_proba(X)
     assert_allclose(model.fit(X, y > 1, sample_weight=2.0**-15).predict_proba(X), expected)
+
+
+def test_friedman_mse_is_the_squared_error():
+    tree = lk.DecisionTreeRegressor(criterion="friedman_mse", max_depth=1)
+    assert_allclose(tree.fit([[1], [2], [8]], [10, 12, 50]).predict([[0], [9]]), [11, 50])
+
+
+def test_a_new_blank_goes_right_between_children_of_equal_weight():
+    assert lk.DecisionTreeRegressor().fit([[0], [1]], [3, 7]).predict([[np.nan]]) == [7]

@@ -20,6 +20,8 @@ from likelier.neighbors.kernel_sums import NEGLIGIBLE, KernelSums
 from likelier.neighbors.metrics import NORMS
 from likelier.neighbors.search import ALGORITHMS
 
+_KERNEL_NORMS = {**NORMS, "minkowski": 2.0}
+
 
 class KernelDensity(Density):
     r"""A kernel on each row.
@@ -37,6 +39,7 @@ class KernelDensity(Density):
     kernel : str, default="gaussian"
         Or "tophat", "epanechnikov", "exponential", "linear" or "cosine".
     metric : "euclidean", "manhattan" or "chebyshev", default="euclidean"
+        "minkowski" is the Euclidean norm.
     rtol : float, default=0
         A relative error to allow for speed, beyond 1e-9.
     atol, algorithm, breadth_first, leaf_size
@@ -119,7 +122,7 @@ class KernelDensity(Density):
         return centres + self.bandwidth_ * windows.draw(window, n_samples, dimension, p, random)
 
     def _shape(self) -> tuple[int, int, float]:
-        return windows.WINDOWS.index(self.kernel), self.rows_.shape[1], NORMS[self.metric]
+        return windows.WINDOWS.index(self.kernel), self.rows_.shape[1], _KERNEL_NORMS[self.metric]
 
     def _scaled(self, X: Matrix) -> Matrix:
         # With one bandwidth the rows stay as they are, so that one on a kernel's edge stays on it.
@@ -131,7 +134,7 @@ class KernelDensity(Density):
 
     @derived
     def _sums(self) -> KernelSums:
-        return KernelSums(self._scaled(self.rows_), self.weights_, NORMS[self.metric])
+        return KernelSums(self._scaled(self.rows_), self.weights_, _KERNEL_NORMS[self.metric])
 
     def _choose_bandwidth(self, weights: Vector) -> Any:
         if isinstance(self.bandwidth, str):
@@ -148,7 +151,7 @@ class KernelDensity(Density):
 
     def _check_parameters(self) -> None:
         check_choice("kernel", self.kernel, windows.WINDOWS)
-        check_choice("metric", self.metric, NORMS)
+        check_choice("metric", self.metric, _KERNEL_NORMS)
         check_choice("metric_params", self.metric_params or None, (None,))
         check_choice("algorithm", self.algorithm, ALGORITHMS)
         check_choice("breadth_first", self.breadth_first, (True, False))

@@ -57,7 +57,7 @@ def assemble(
     right[inner] = first_at[fields[inner, START] + fields[inner + 1, COUNT]]
     weights, blanks_go_left = values[:, 0].copy(), np.zeros(len(order), np.uint8)
     learned = fields[inner, BLANKS_GO_LEFT]
-    is_left_heavier = weights[inner + 1] >= weights[right[inner]]
+    is_left_heavier = weights[inner + 1] > weights[right[inner]]
     blanks_go_left[inner] = np.where(learned < 0, is_left_heavier, learned)
 
     feature = np.where(right < 0, -2, fields[:, FEATURE]).astype(np.intp)

@@ -30,6 +30,7 @@ class DecisionTreeRegressor(Regressor, BaseTree):
     Parameters
     ----------
     criterion : "squared_error" or "poisson", default="squared_error"
+        "friedman_mse" is another name for "squared_error".
     intervals : bool, default=False
         Whether to cross-validate for `predict_interval`, which takes five more trees. With "cv" for
         `ccp_alpha` or `smoothing` those are grown anyway, and intervals come with them.
@@ -46,7 +47,11 @@ class DecisionTreeRegressor(Regressor, BaseTree):
     x0 > 5: 50 (1 row)
     """
 
-    _criteria: ClassVar = {"squared_error": (False, 1.0), "poisson": (True, 1.0)}
+    _criteria: ClassVar = {
+        "squared_error": (False, 1.0),
+        "friedman_mse": (False, 1.0),
+        "poisson": (True, 1.0),
+    }
     _is_classes = False
 
     def __init__(
