@@ -393,3 +393,10 @@ def test_cv_results_keep_the_axis_of_a_target_given_as_a_column():
 @pytest.mark.parametrize("model", [lk.LinearRegression(), lk.Ridge(1e-9), lk.Lasso(1e-9)])
 def test_an_intercept_has_the_methods_of_a_numpy_number(model):
     assert model.fit([[0], [1], [2]], [1, 3, 5]).intercept_.round(3) == 1
+
+
+@pytest.mark.parametrize("model", [lk.Ridge(1e-9), lk.RidgeCV([1e-9]), lk.Lasso(1e-9)])
+def test_a_target_given_as_a_column_has_a_list_of_one_intercept(model):
+    model.fit([[0], [1], [2]], [[1], [3], [5]])
+    assert (model.coef_.round(3).tolist(), model.intercept_.round(3).tolist()) == ([2], [1])
+    assert model.predict([[3]]).round(3).tolist() == [7]

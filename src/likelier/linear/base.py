@@ -209,16 +209,19 @@ def _product(X: Matrix, weights: Array) -> Array:
 
 
 class LinearRegressor(Regressor, LinearModel):
+    #: Whether `coef_` is flat for a target that came as one column, as some are in scikit-learn.
+    _flattens_a_column = False
+
     def predict(self, X: Table) -> Array:
         """The mean of the target at each row."""
         return self._scores(self._new_features(X))
 
     def _set_coefficients(self, design: Design, theta: Matrix, is_flat: bool) -> None:
-        """With one target, `coef_` is flat if `is_flat`."""
+        """`is_flat` says that the target came as a flat list."""
         weights, intercepts = design.coefficients(theta)
-        self.coef_, self.intercept_ = (
-            (weights[0], intercepts[0]) if is_flat else (weights, intercepts)
-        )
+        is_one = is_flat or (self._flattens_a_column and len(weights) == 1)
+        self.coef_ = weights[0] if is_one else weights
+        self.intercept_ = intercepts[0] if is_flat else intercepts
 
 
 class Predictive(LinearRegressor):

@@ -49,7 +49,7 @@ class ElasticNet(LinearRegressor):
         A number, or one for each target.
     """
 
-    _streams = True
+    _streams = _flattens_a_column = True
     dual_gap_: Any
     n_iter_: Any
     _averages_loss = True
@@ -94,9 +94,8 @@ class ElasticNet(LinearRegressor):
         self._check_parameters()
         with self._training(X) as X:
             design = self._design(X, sample_weight)
-            Y = read_numbers(type(self).__name__, y, X.shape[0], several=True).reshape(
-                X.shape[0], -1
-            )
+            y = read_numbers(type(self).__name__, y, X.shape[0], several=True)
+            Y = y.reshape(X.shape[0], -1)
             total = design.weights.sum()
             strengths = total * self.alpha * self.l1_ratio, total * self.alpha * (1 - self.l1_ratio)
             penalty = Penalty.on_weights(X.shape[1], design.intercept, *strengths, self.positive)
@@ -106,7 +105,7 @@ class ElasticNet(LinearRegressor):
                 for k, each in enumerate(objectives)
             ]
         self._warn_unless(all(each.converged for each in found))
-        self._set_coefficients(design, np.vstack([each.theta for each in found]), len(found) == 1)
+        self._set_coefficients(design, np.vstack([each.theta for each in found]), y.ndim == 1)
         gaps = [_duality_gap(each, penalty) / total for each in found]
         counts = [each.iterations for each in found]
         self.dual_gap_, self.n_iter_ = (

@@ -63,7 +63,7 @@ class Ridge(SquaredLossModel):
     array([0.5])
     """
 
-    _runs_on_devices = True
+    _runs_on_devices = _flattens_a_column = True
 
     def __init__(
         self,
@@ -93,7 +93,7 @@ class Ridge(SquaredLossModel):
         """Fit. A row of weight 2 counts as two rows."""
         alphas = self._checked_alphas()
         with self._training(X, unpenalised=not alphas.any()) as X:
-            design, (Y, _) = self._design(X, sample_weight), self._read_targets(y, X.shape[0])
+            design, (Y, is_flat) = self._design(X, sample_weight), self._read_targets(y, X.shape[0])
             if len(alphas) not in (1, Y.shape[1]):
                 raise ValueError(f"alpha has {len(alphas)} values, and y has {Y.shape[1]} targets.")
             theta, iterations = np.empty((Y.shape[1], design.n_terms)), np.empty(Y.shape[1], int)
@@ -110,7 +110,7 @@ class Ridge(SquaredLossModel):
                 )
         if len(distinct) > 1:
             self.statistics_ = self.uncertainty_ = None
-        self._set_coefficients(design, theta, len(theta) == 1)
+        self._set_coefficients(design, theta, is_flat)
         self.n_iter_ = iterations
         if not alphas.any():
             self._report_collinearity(design)
@@ -124,10 +124,6 @@ class Ridge(SquaredLossModel):
         if self.positive or np.ptp(alphas):
             raise ValueError("positive=True and an alpha for each target need all rows. Use fit.")
         return self._add_rows(X, y, sample_weight, alphas[0])
-
-    def _read_targets(self, y: Any, n_rows: int) -> tuple[Matrix, bool]:
-        Y, _ = super()._read_targets(y, n_rows)
-        return Y, Y.shape[1] == 1  # as in scikit-learn, one column is one flat target here
 
     def _checked_alphas(self) -> Vector:
         check_number("tol", self.tol, at_least=0)
@@ -167,6 +163,8 @@ class RidgeCV(SquaredLossModel):
     cv_results_ : ndarray of shape (n_samples, n_alphas) or (n_samples, n_targets, n_alphas)
         If stored: each left-out row's weighted squared error, or under `scoring` its prediction.
     """
+
+    _flattens_a_column = True
 
     def __init__(
         self,
@@ -209,7 +207,7 @@ class RidgeCV(SquaredLossModel):
             else:
                 self._search(X, Y, alphas, None if sample_weight is None else design.weights)
                 theta, _ = self._solve(design, Y, self.alpha_, tol=1e-6)
-        self._set_coefficients(design, theta, len(theta) == 1)
+        self._set_coefficients(design, theta, is_flat)
         return self
 
     def _search(self, X: Data, Y: Matrix, alphas: Vector, weights: Vector | None) -> None:
