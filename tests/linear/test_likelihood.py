@@ -236,3 +236,12 @@ def test_averaged_probabilities_match_draws_from_the_laplace_posterior(rng, n_co
         axis=0
     )
     assert_allclose(model.predict_proba([new])[0], expected, atol=0.01)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_warm_fits_of_one_iteration_each_reach_the_optimum():
+    X, y = load_breast_cancer(return_X_y=True)
+    X, model = X[:, :3], lk.LogisticRegression(max_iter=1, warm_start=True)
+    for _ in range(15):
+        model.fit(X, y)
+    assert_allclose((y - model.predict_proba(X)[:, 1]) @ X, model.coef_[0], atol=1e-4)

@@ -74,11 +74,11 @@ def minimise(
         )
         # The last Hessian is timed to be the one that confirms the optimum.
         renew = is_overdue or (use_hessian and promise * rate <= small)
-        if renew and iterations >= max_iter:
-            return Minimum(point.theta, point, iterations, False)
         after, is_whole = _line_search(objective, point, step, promise, renew and use_hessian)
         if after is None:  # rounding hides whatever gain is left
             return Minimum(point.theta, point, iterations, promise <= 1e4 * small)
+        if renew and iterations >= max_iter:
+            return Minimum(after.theta, after, iterations, False)
         if (
             use_hessian
             and not is_whole
