@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 import likelier as lk
-from likelier.core.devices import to_host
 from likelier.core.exceptions import CollinearityWarning
+from likelier.core.placement.devices import to_host
 from likelier.kernel_methods import symmetric
 from likelier.kernels import RBF, Cosine, Kernel, Laplacian, Linear, Polynomial, Sigmoid
 

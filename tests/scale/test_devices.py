@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.utils import estimator_checks
 
 import likelier as lk
-from likelier.core import devices
+from likelier.core.placement import devices
 from tests.contract.subjects import assert_same, outputs, sample
 
 DEVICE = xp.Device("device1")

@@ -178,7 +178,7 @@ def test_network_tables_are_counted_from_parts():
 
 
 def test_a_level_that_the_sample_misses_is_found(monkeypatch):
-    monkeypatch.setattr("likelier.core.sampling.SAMPLE_CELLS", 1)
+    monkeypatch.setattr("likelier.core.placement.sampling.SAMPLE_CELLS", 1)
     frame = pd.DataFrame({"g": ["a", "b"] * 50_000, "k": np.arange(100_000) % 3})
     frame.loc[77_777] = "rare", 7
     parts = dd.from_pandas(frame, 3)
@@ -220,7 +220,7 @@ def mapped(tmp_path_factory):
     ids=lambda model: type(model).__name__,
 )
 def test_a_memory_map_is_not_loaded(model, mapped, monkeypatch):
-    monkeypatch.setattr("likelier.core.routing._CELLS_PER_PART", 2**17)
+    monkeypatch.setattr("likelier.core.placement.routing._CELLS_PER_PART", 2**17)
     X, y = mapped
     expected = outputs(clone(model).fit(np.array(X), y), X[:50])
     tracemalloc.start()

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from likelier.assess.candidates import CANDIDATES
 from likelier.assess.conformal import Conformal
 from likelier.cli.files import DataFile
-from likelier.core.partitioned import per_row
+from likelier.core.placement.partitioned import per_row
 from likelier.io.parquet_parts import parquet_parts
 
 STREAMED = sorted({each.name for each in CANDIDATES if getattr(each.estimator, "_streams", False)})

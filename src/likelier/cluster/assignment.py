@@ -23,7 +23,7 @@ from likelier.cluster.points import (
 )
 from likelier.core.inputs import as_dense
 from likelier.core.jit import jit, read_only, step
-from likelier.core.lanes import (
+from likelier.core.simd.lanes import (
     aligned,
     as_written,
     bits,

@@ -11,7 +11,7 @@ from likelier.cluster.lloyd import Clusters, farthest
 from likelier.cluster.points import Points, own_distances
 from likelier.cluster.seeding import count_trials
 from likelier.core.fold import Sums, fold
-from likelier.core.partitioned import Partitioned, per_row
+from likelier.core.placement.partitioned import Partitioned, per_row
 from likelier.core.types import Index, Matrix, Vector
 from likelier.pairwise.distances import squared_distances
 

@@ -17,7 +17,7 @@ from likelier.core.base import Estimator, fitting, updating
 from likelier.core.checks import check_choice, check_integer, check_memory, check_number
 from likelier.core.exceptions import warn
 from likelier.core.inputs import as_data, as_dense, check_finite, read_features
-from likelier.core.partitioned import NeedsAllRows, Partitioned
+from likelier.core.placement.partitioned import NeedsAllRows, Partitioned
 from likelier.core.progress import progress
 from likelier.core.schema import as_frame, is_dask
 from likelier.core.targets import read_weights

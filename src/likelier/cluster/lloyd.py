@@ -10,8 +10,8 @@ from likelier.cluster import sparse_rows
 from likelier.cluster.assignment import Assigner
 from likelier.cluster.points import Points
 from likelier.core.jit import jit, read_only
-from likelier.core.lanes import prefetch
 from likelier.core.origin import centred, typical_row
+from likelier.core.simd.lanes import prefetch
 from likelier.core.threads import checkpoint, parallel_map, thread_count
 from likelier.core.types import Index, Matrix, Vector
 

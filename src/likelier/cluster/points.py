@@ -7,7 +7,7 @@ from scipy import sparse
 
 from likelier.core.jit import inline, jit, read_only
 from likelier.core.moments import moments
-from likelier.core.partitioned import Partitioned
+from likelier.core.placement.partitioned import Partitioned
 from likelier.core.threads import parallel_map, tasks
 from likelier.core.types import Data, Index, Matrix, Vector
 from likelier.pairwise.coarse import LANES, Coarse, Frame, coarsen, frame_for, is_in_range

@@ -8,7 +8,7 @@ import numpy as np
 from likelier.cluster.points import Points, Screen, squared_distance
 from likelier.core.inputs import as_dense
 from likelier.core.jit import jit
-from likelier.core.lanes import (
+from likelier.core.simd.lanes import (
     aligned,
     as_written,
     bits,

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, DensityMixin, Regressor
 from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.inputs import collected, read_features
-from likelier.core.routing import Routed
+from likelier.core.placement.routing import Routed
 from likelier.core.schema import Coding
 from likelier.core.targets import read_weights
 from likelier.core.threads import serial_blas, using

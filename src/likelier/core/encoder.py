@@ -13,8 +13,8 @@ from likelier.core.checks import check_choice, check_integer
 from likelier.core.fold import fold
 from likelier.core.inputs import check_finite, read_columns
 from likelier.core.moments import Moments
-from likelier.core.partitioned import Partitioned
-from likelier.core.sampling import sampled_rows
+from likelier.core.placement.partitioned import Partitioned
+from likelier.core.placement.sampling import sampled_rows
 from likelier.core.schema import CODINGS, UNSEEN, Coding, Schema, is_dask
 from likelier.core.types import Array, Matrix, Table
 

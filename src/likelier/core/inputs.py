@@ -8,9 +8,9 @@ from scipy import sparse
 from sklearn import get_config
 from sklearn.utils.validation import check_array, validate_data
 
-from likelier.core.devices import OnDevice, to_host
-from likelier.core.partitioned import Partitioned, checked, per_row
-from likelier.core.sampling import representative
+from likelier.core.placement.devices import OnDevice, to_host
+from likelier.core.placement.partitioned import Partitioned, checked, per_row
+from likelier.core.placement.sampling import representative
 from likelier.core.schema import UNSEEN, Coding, Schema, as_frame, is_dask, plain_numbers
 from likelier.core.threads import parallel_map, tasks
 from likelier.core.types import Array, Data, Index, Table, Vector

@@ -8,8 +8,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from likelier.core.checks import check_choice, check_number
-from likelier.core.devices import to_host
-from likelier.core.partitioned import Partitioned, per_row
+from likelier.core.placement.devices import to_host
+from likelier.core.placement.partitioned import Partitioned, per_row
 from likelier.core.types import Array, Index, Vector
 
 

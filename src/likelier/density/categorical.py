@@ -8,8 +8,8 @@ import pandas as pd
 from scipy import stats
 
 from likelier.core.checks import check_number
-from likelier.core.partitioned import Partitioned, per_row
-from likelier.core.sampling import representative
+from likelier.core.placement.partitioned import Partitioned, per_row
+from likelier.core.placement.sampling import representative
 from likelier.core.schema import Schema, as_frame
 from likelier.core.types import Array, Matrix, Table, Vector
 from likelier.density import columns

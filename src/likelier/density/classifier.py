@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from likelier.core.base import Classifier, fitting
 from likelier.core.inputs import check_finite, dense_only, read_columns
-from likelier.core.partitioned import NeedsAllRows, Partitioned
+from likelier.core.placement.partitioned import NeedsAllRows, Partitioned
 from likelier.core.targets import read_classes, read_weights
 from likelier.core.threads import using
 from likelier.core.types import Array, Index, Matrix, Table, Vector

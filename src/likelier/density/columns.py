@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from likelier.core.partitioned import Partitioned
+from likelier.core.placement.partitioned import Partitioned
 from likelier.core.schema import UNSEEN, Schema, level_name
 from likelier.core.types import Array, Matrix, Table, Vector
 

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.checks import check_choice, check_integer, check_memory, check_number
 from likelier.core.inputs import check_finite, dense_only, read_columns
-from likelier.core.partitioned import per_row
+from likelier.core.placement.partitioned import per_row
 from likelier.core.schema import Schema, as_frame
 from likelier.core.targets import read_weights
 from likelier.core.threads import using

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.base import derived
 from likelier.core.checks import check_choice
-from likelier.core.partitioned import per_row
+from likelier.core.placement.partitioned import per_row
 from likelier.core.schema import Schema
 from likelier.core.types import Array, Index, Matrix, Vector
 from likelier.density import columns

@@ -11,7 +11,7 @@ from likelier.core.base import Density, derived, fitting, updating
 from likelier.core.checks import check_choice, check_integer, check_number
 from likelier.core.fold import fold
 from likelier.core.inputs import as_table, check_finite, dense_only, read_columns, take_rows
-from likelier.core.partitioned import checked
+from likelier.core.placement.partitioned import checked
 from likelier.core.schema import UNSEEN, level_name
 from likelier.core.targets import read_weights
 from likelier.core.types import Array, Matrix, Table, Vector

@@ -10,7 +10,7 @@ import numpy as np
 from numba import intp
 
 from likelier.core.jit import inline, jit, read_only, step
-from likelier.core.lanes import (
+from likelier.core.simd.lanes import (
     aligned,
     as_written,
     bits,

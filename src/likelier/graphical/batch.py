@@ -6,7 +6,7 @@ import numpy as np
 
 from likelier.core.fold import Sums, fold
 from likelier.core.jit import jit, read_only
-from likelier.core.lanes import as_written
+from likelier.core.simd.lanes import as_written
 from likelier.core.threads import blocks, parallel_map, tasks
 from likelier.core.types import Index, Matrix, Vector
 from likelier.graphical.buckets import CELLS, Tree, exchange, new_tree

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likelier.core.jit import inline, step
-from likelier.core.lanes import as_written
+from likelier.core.simd.lanes import as_written
 from likelier.core.types import Array, Index, Matrix, Vector
 from likelier.graphical.graph import UNKNOWN, Graph
 from likelier.graphical.ordering import MAX_WIDTH

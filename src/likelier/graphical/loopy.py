@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likelier.core.jit import jit
-from likelier.core.lanes import as_written
+from likelier.core.simd.lanes import as_written
 from likelier.core.threads import checkpoint
 from likelier.core.types import Array, Index, Matrix, Vector
 from likelier.graphical.graph import Graph, Question, starts_of

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from likelier.core.jit import jit
-from likelier.core.lanes import as_written
+from likelier.core.simd.lanes import as_written
 from likelier.core.threads import checkpoint
 from likelier.core.types import Array, Index, Vector
 from likelier.graphical.constraints import feasible_state

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likelier.core.jit import inline, jit, step
-from likelier.core.lanes import as_written
+from likelier.core.simd.lanes import as_written
 from likelier.core.types import Array, Index, Matrix, Vector
 from likelier.graphical.graph import Graph
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likelier.core.jit import jit, step
-from likelier.core.lanes import as_written
+from likelier.core.simd.lanes import as_written
 from likelier.core.types import Array, Index, Matrix, Vector
 from likelier.graphical.buckets import (
     AT,

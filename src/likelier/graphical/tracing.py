@@ -3,7 +3,7 @@
 import math
 
 from likelier.core.jit import inline, jit
-from likelier.core.lanes import as_written
+from likelier.core.simd.lanes import as_written
 from likelier.core.types import Index, Matrix, Vector
 from likelier.graphical.buckets import (
     ARITY,

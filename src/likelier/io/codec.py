@@ -11,7 +11,7 @@ from scipy import sparse
 
 import likelier
 from likelier.core.base import is_fitted_attribute
-from likelier.core.routing import on_host
+from likelier.core.placement.routing import on_host
 from likelier.core.types import Array
 from likelier.io.registry import class_named, name_of
 

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import parquet
 
-from likelier.core.partitioned import Partitioned
+from likelier.core.placement.partitioned import Partitioned
 from likelier.io.table_file import parquet_files
 
 
@@ -28,7 +28,7 @@ def parquet_parts(folder: Path, names: list[str], is_on_dask: bool) -> Partition
             loaders.append(partial(_load, file, k, schema))
     probe = next(load for load, count in zip(loaders, counts, strict=True) if count)()[:1].copy()
     if is_on_dask:
-        from likelier.core.on_dask import task
+        from likelier.core.placement.on_dask import task
 
         return Partitioned(counts, probe, list(map(task, loaders)))
     return Partitioned(counts, probe, loaders)

@@ -10,8 +10,8 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.base import Estimator
-from likelier.core.devices import HOST, Device, to_host
 from likelier.core.inputs import as_data, as_dense, check_finite
+from likelier.core.placement.devices import HOST, Device, to_host
 from likelier.core.types import Data, Matrix, Table, Vector
 from likelier.kernels.estimator import KernelEstimator
 from likelier.kernels.expansion import Expansion

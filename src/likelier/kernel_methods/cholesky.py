@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
-from likelier.core.devices import namespace
+from likelier.core.placement.devices import namespace
 from likelier.core.threads import blocks, checkpoint, parallel_map
 from likelier.kernel_methods.symmetric import Symmetric
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from likelier.core.devices import to_host
+from likelier.core.placement.devices import to_host
 from likelier.core.threads import blocks, parallel_map
 from likelier.kernel_methods.cholesky import Cholesky, invert_root, solve_whole
 from likelier.kernel_methods.symmetric import Symmetric

@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from likelier.core.checks import check_memory
-from likelier.core.devices import namespace, to_host
+from likelier.core.placement.devices import namespace, to_host
 from likelier.core.threads import checkpoint, thread_count
 from likelier.kernel_methods.lanczos import directly
 from likelier.kernel_methods.symmetric import Symmetric, check_size

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg
 
-from likelier.core.devices import Device, namespace
+from likelier.core.placement.devices import Device, namespace
 from likelier.core.threads import checkpoint
 from likelier.kernel_methods.symmetric import Symmetric
 

@@ -7,9 +7,9 @@ from sklearn.utils import check_random_state
 
 from likelier.core.base import fitting
 from likelier.core.checks import check_integer, check_memory
-from likelier.core.devices import Device, to_host
 from likelier.core.exceptions import warn
 from likelier.core.inputs import check_features
+from likelier.core.placement.devices import Device, to_host
 from likelier.core.threads import using
 from likelier.core.types import Matrix, Table
 from likelier.kernel_methods.base import KernelMethod, Transformer, per_device

@@ -11,11 +11,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.base import derived, fitting
 from likelier.core.checks import check_choice, check_integer, check_memory, check_number
-from likelier.core.devices import Device, is_foreign, to_host
 from likelier.core.exceptions import warn
 from likelier.core.inputs import as_dense, own_copy
 from likelier.core.origin import centred, typical_row
-from likelier.core.routing import on_host
+from likelier.core.placement.devices import Device, is_foreign, to_host
+from likelier.core.placement.routing import on_host
 from likelier.core.threads import using
 from likelier.core.types import Data, Matrix, Table, Vector
 from likelier.kernel_methods import lanczos

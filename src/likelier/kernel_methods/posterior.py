@@ -9,8 +9,8 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from likelier.core.devices import Device, to_host
 from likelier.core.inputs import as_dense
+from likelier.core.placement.devices import Device, to_host
 from likelier.core.threads import blocks
 from likelier.core.types import Data, Matrix, Vector
 from likelier.kernel_methods.cholesky import Cholesky

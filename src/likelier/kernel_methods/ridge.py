@@ -9,9 +9,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.base import Regressor, derived, fitting
 from likelier.core.checks import check_choice, check_number
-from likelier.core.devices import HOST, Device, to_host
 from likelier.core.exceptions import CollinearityWarning, warn
 from likelier.core.inputs import as_dense, own_copy
+from likelier.core.placement.devices import HOST, Device, to_host
 from likelier.core.targets import read_numbers, read_weights
 from likelier.core.threads import serial_blas, using
 from likelier.core.types import Array, Data, Matrix, Table, Vector

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from likelier.core.checks import check_memory
-from likelier.core.devices import Device, is_foreign, namespace
 from likelier.core.jit import jit, step
-from likelier.core.lanes import (
+from likelier.core.placement.devices import Device, is_foreign, namespace
+from likelier.core.simd.lanes import (
     aligned,
     as_written,
     fill,

@@ -10,8 +10,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from likelier.core.checks import check_memory, check_number
-from likelier.core.devices import Device, to_host
 from likelier.core.inputs import as_data, check_finite
+from likelier.core.placement.devices import Device, to_host
 from likelier.core.threads import blocks
 from likelier.core.types import Data, Matrix, Table, Vector
 from likelier.kernels.text import as_text

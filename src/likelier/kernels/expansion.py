@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from likelier.core.devices import is_foreign, namespace
 from likelier.core.inputs import as_dense
+from likelier.core.placement.devices import is_foreign, namespace
 from likelier.core.threads import blocks, parallel_map
 from likelier.core.types import Data, Matrix
 from likelier.kernels.base import Kernel, Measure

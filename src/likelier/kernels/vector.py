@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from likelier.core.checks import check_choice, check_integer, check_number
-from likelier.core.devices import namespace
 from likelier.core.inputs import as_dense
 from likelier.core.moments import moments
 from likelier.core.origin import typical_row
+from likelier.core.placement.devices import namespace
 from likelier.core.threads import blocks
 from likelier.core.types import Data, Matrix, Vector
 from likelier.kernels.base import Kernel, Measure

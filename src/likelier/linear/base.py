@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.base import Classifier, Estimator, Regressor
 from likelier.core.checks import check_choice
-from likelier.core.devices import OnDevice, to_host
 from likelier.core.exceptions import CollinearityWarning, warn
 from likelier.core.inputs import as_dense, check_features, read_features
+from likelier.core.placement.devices import OnDevice, to_host
 from likelier.core.schema import Coding, Schema
 from likelier.core.summary import Summary
 from likelier.core.targets import read_weights

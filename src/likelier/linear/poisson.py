@@ -10,7 +10,7 @@ from sklearn.metrics import d2_tweedie_score
 from likelier.core.base import fitting
 from likelier.core.checks import check_choice, check_integer, check_number
 from likelier.core.inputs import collected
-from likelier.core.partitioned import per_row
+from likelier.core.placement.partitioned import per_row
 from likelier.core.progress import progress
 from likelier.core.targets import read_numbers, read_weights
 from likelier.core.types import Matrix, Table, Vector

@@ -10,7 +10,7 @@ from sklearn.model_selection import GridSearchCV
 from likelier.core.base import fitting, updating
 from likelier.core.checks import check_choice, check_integer, check_number
 from likelier.core.inputs import check_features
-from likelier.core.partitioned import NeedsAllRows
+from likelier.core.placement.partitioned import NeedsAllRows
 from likelier.core.types import Data, Matrix, Table, Vector
 from likelier.linear.spectrum import Spectrum
 from likelier.linear.squares import SquaredLossModel, count_observations, needs_iteration

@@ -6,8 +6,8 @@ then stay large when their gain is already negligible, and that direction's info
 
 import numpy as np
 
-from likelier.core.devices import OnDevice
 from likelier.core.inputs import as_dense
+from likelier.core.placement.devices import OnDevice
 from likelier.core.types import Array, Matrix, Vector
 from likelier.linear.uncertainty import Uncertainty
 from likelier.recipe.design import Design

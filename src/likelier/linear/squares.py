@@ -6,7 +6,7 @@ import numpy as np
 
 from likelier.core.exceptions import CollinearityWarning, warn
 from likelier.core.fold import Sums, fold
-from likelier.core.partitioned import per_row
+from likelier.core.placement.partitioned import per_row
 from likelier.core.targets import read_numbers, read_weights
 from likelier.core.types import Matrix, Table, Vector
 from likelier.linear.base import NOT_IDENTIFIABLE, Predictive

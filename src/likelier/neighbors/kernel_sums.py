@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from likelier.core.jit import inline, jit, read_only
-from likelier.core.lanes import (
+from likelier.core.simd.lanes import (
     Lanes,
     as_written,
     exp2,

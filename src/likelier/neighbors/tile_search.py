@@ -7,7 +7,17 @@ import numpy as np
 
 from likelier.core.inputs import as_dense
 from likelier.core.jit import jit, read_only, step
-from likelier.core.lanes import aligned, as_written, bits, lesser, load, pop, smallest, store, where
+from likelier.core.simd.lanes import (
+    aligned,
+    as_written,
+    bits,
+    lesser,
+    load,
+    pop,
+    smallest,
+    store,
+    where,
+)
 from likelier.core.threads import blocks
 from likelier.core.types import Data, Index, Matrix, Vector
 from likelier.neighbors.found import Found, insert, minkowski, offer

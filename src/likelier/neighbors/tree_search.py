@@ -6,7 +6,7 @@ import numpy as np
 
 from likelier.core.inputs import as_dense
 from likelier.core.jit import jit, read_only
-from likelier.core.lanes import as_written, bits, pop, store
+from likelier.core.simd.lanes import as_written, bits, pop, store
 from likelier.core.types import Data, Index, Matrix, Vector
 from likelier.neighbors.found import Found, minkowski, offer, reach
 from likelier.pairwise.boxes import (

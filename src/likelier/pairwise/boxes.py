@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likelier.core.jit import inline, jit, read_only
-from likelier.core.lanes import (
+from likelier.core.simd.lanes import (
     Lanes,
     aligned,
     as_written,

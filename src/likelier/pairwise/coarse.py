@@ -10,10 +10,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelier.core.integer_lanes import add_pairs, as_float
 from likelier.core.jit import inline, jit, read_only, step
-from likelier.core.lanes import Lanes, aligned, as_written, fill, lanes_of, load, prefetch, store
 from likelier.core.origin import spaced_rows, typical_row
+from likelier.core.simd.integer_lanes import add_pairs, as_float
+from likelier.core.simd.lanes import (
+    Lanes,
+    aligned,
+    as_written,
+    fill,
+    lanes_of,
+    load,
+    prefetch,
+    store,
+)
 from likelier.core.threads import parallel_map, tasks
 from likelier.core.types import Index, Matrix, Vector
 

@@ -6,7 +6,7 @@ import numpy as np
 from numba import intp  # a bare literal would compile `tile` again for that value
 
 from likelier.core.jit import jit
-from likelier.core.lanes import aligned, as_written, fill, lanes_of, load, padded, store, width
+from likelier.core.simd.lanes import aligned, as_written, fill, lanes_of, load, padded, store, width
 from likelier.core.threads import blocks, parallel_map, thread_count
 from likelier.core.types import Index, Matrix, Vector
 from likelier.pairwise.source import Rows, Source, pack, panel_size

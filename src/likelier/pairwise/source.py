@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from likelier.core.jit import jit, read_only
-from likelier.core.lanes import as_written, store, width
 from likelier.core.origin import centred, spaced_rows
+from likelier.core.simd.lanes import as_written, store, width
 from likelier.core.threads import blocks, parallel_map
 from likelier.core.types import Data, Index, Matrix, Precision, Vector
 

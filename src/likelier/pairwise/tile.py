@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likelier.core.jit import step
-from likelier.core.lanes import as_written, exp2, fill, load, store, where, width
+from likelier.core.simd.lanes import as_written, exp2, fill, load, store, where, width
 from likelier.core.types import Vector
 from likelier.pairwise.source import Rows
 

@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 from scipy import linalg, sparse
 
-from likelier.core.devices import OnDevice
 from likelier.core.fold import Sums, fold
 from likelier.core.inputs import as_dense
 from likelier.core.origin import centred, spaced_rows, typical_row
-from likelier.core.partitioned import Partitioned, per_row
+from likelier.core.placement.devices import OnDevice
+from likelier.core.placement.partitioned import Partitioned, per_row
 from likelier.core.threads import blocks, parallel_map, thread_count
 from likelier.core.types import Data, Index, Matrix, Vector
 from likelier.recipe import rows

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from likelier.core.jit import inline, jit, step
-from likelier.core.lanes import as_written, exp2, greater, largest, total, where
+from likelier.core.simd.lanes import as_written, exp2, greater, largest, total, where
+from likelier.core.simd.registers import copies, places, read, span, write
 from likelier.core.types import Matrix, Vector
-from likelier.recipe.registers import copies, places, read, span, write
 
 (
     OWN,

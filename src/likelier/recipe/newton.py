@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import lapack
 
-from likelier.core.partitioned import SAMPLE_CELLS, Partitioned
+from likelier.core.placement.partitioned import SAMPLE_CELLS, Partitioned
 from likelier.core.threads import checkpoint
 from likelier.core.types import Matrix, Vector
 from likelier.recipe.objective import Minimum, Objective, Point

@@ -5,9 +5,9 @@ Each works on B = scale * [1, X - origin, beside], where the column of ones is t
 
 import numpy as np
 
-from likelier.core.devices import OnDevice
 from likelier.core.jit import jit, read_only
-from likelier.core.lanes import aligned, as_written, load, padded, store, width
+from likelier.core.placement.devices import OnDevice
+from likelier.core.simd.lanes import aligned, as_written, load, padded, store, width
 from likelier.core.types import Data, Index, Matrix, Vector
 
 #: Up to this many columns the compiled Gram matrix beats BLAS, whose blocks are then mostly edge.

@@ -14,7 +14,7 @@ from scipy import linalg
 
 from likelier.core.checks import check_memory
 from likelier.core.fold import Sums, fold
-from likelier.core.partitioned import per_row
+from likelier.core.placement.partitioned import per_row
 from likelier.core.types import Array, Matrix, Vector
 from likelier.families import incomplete_rows
 from likelier.families.column_moments import moments_with_blanks

@@ -9,7 +9,16 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from likelier.core.jit import jit, step
-from likelier.core.lanes import aligned, as_written, bits, lanes_of, lesser, load, smallest, store
+from likelier.core.simd.lanes import (
+    aligned,
+    as_written,
+    bits,
+    lanes_of,
+    lesser,
+    load,
+    smallest,
+    store,
+)
 from likelier.core.threads import checkpoint, parallel_map, tasks
 from likelier.core.types import Array, Index, Matrix, Vector
 

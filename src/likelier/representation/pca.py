@@ -11,10 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from likelier.core.base import Density, derived, fitting, updating
 from likelier.core.checks import check_choice, check_integer, check_memory, check_number
-from likelier.core.devices import OnDevice
 from likelier.core.exceptions import warn
 from likelier.core.inputs import check_features, check_finite, read_columns, read_features
-from likelier.core.partitioned import per_row
+from likelier.core.placement.devices import OnDevice
+from likelier.core.placement.partitioned import per_row
 from likelier.core.targets import read_weights
 from likelier.core.threads import using
 from likelier.core.types import Data, Matrix, Table, Vector

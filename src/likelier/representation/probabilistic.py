@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 from scipy.special import gammaln
 
-from likelier.core.devices import OnDevice
 from likelier.core.inputs import as_dense
 from likelier.core.origin import centred, typical_row
+from likelier.core.placement.devices import OnDevice
 from likelier.core.threads import blocks, parallel_map
 from likelier.core.types import Data, Matrix, Vector
 from likelier.pairwise.distances import squared_norms

@@ -7,11 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from likelier.core.checks import check_memory
-from likelier.core.devices import OnDevice
 from likelier.core.fold import Sums, fold
 from likelier.core.inputs import as_dense
 from likelier.core.origin import centred, spaced_rows, typical_row
-from likelier.core.partitioned import Partitioned
+from likelier.core.placement.devices import OnDevice
+from likelier.core.placement.partitioned import Partitioned
 from likelier.core.threads import blocks, parallel_map, thread_count
 from likelier.core.types import Data, Matrix, Vector
 from likelier.recipe import rows as compiled

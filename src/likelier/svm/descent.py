@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from likelier.core.lanes import aligned, padded
+from likelier.core.simd.lanes import aligned, padded
 from likelier.core.threads import checkpoint
 from likelier.core.types import Index, Precision, Vector
 from likelier.kernels.gram import UNIT_ROUNDING, Gram

@@ -11,7 +11,7 @@ import numpy as np
 from numba import intp
 
 from likelier.core.jit import jit, read_only, step
-from likelier.core.lanes import (
+from likelier.core.simd.lanes import (
     Lanes,
     aligned,
     as_written,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from likelier.core.jit import inline, jit, step
-from likelier.core.lanes import as_written
+from likelier.core.simd.lanes import as_written
 from likelier.tree.opening import can_split, mix, open_node
 from likelier.tree.presort import BLANKS, COLUMN, END, FALLING, NEW, POSITION, RISING
 from likelier.tree.splits import search

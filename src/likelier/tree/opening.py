@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from likelier.core.jit import inline, step
-from likelier.core.lanes import as_written
+from likelier.core.simd.lanes import as_written
 from likelier.tree.presort import END
 from likelier.tree.state import (
     COUNT,

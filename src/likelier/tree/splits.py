@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from likelier.core.jit import inline, step
-from likelier.core.lanes import as_written
+from likelier.core.simd.lanes import as_written
 from likelier.core.types import Index, Matrix, Vector
 from likelier.tree.presort import BLANKS, COLUMN, END, FALLING, NEW, POSITION, RISING
 from likelier.tree.state import (

@@ -142,10 +142,12 @@ class Tree:
         """The leaf that each row reaches."""
         if not sparse.issparse(X):
             return self._descend(X, self.feature)
+        if X.shape[0] * X.shape[1] <= _CELLS_PER_BLOCK:
+            return self._descend(X.toarray(), self.feature)
         used, features = np.unique(self.feature.clip(min=0), return_inverse=True)
+        if (self.kind == OBLIQUE).any():  # whose terms name any of the columns
+            used, features = np.arange(X.shape[1]), self.feature
         X, parts = X[:, used], blocks(X.shape[0], _CELLS_PER_BLOCK // len(used))
-        if (self.kind == OBLIQUE).any():
-            raise TypeError("An oblique tree does not take sparse input. Pass X.toarray().")
         return np.concatenate([self._descend(X[part].toarray(), features) for part in parts])
 
     def paths(self, leaves: Index) -> tuple[Index, Index]:

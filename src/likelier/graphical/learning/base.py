@@ -9,8 +9,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from likelier.core.base import Density, Estimator
 from likelier.core.inputs import as_data, as_table, dense_only
-from likelier.core.partitioned import Partitioned, per_row
-from likelier.core.sampling import representative
+from likelier.core.placement.partitioned import Partitioned, per_row
+from likelier.core.placement.sampling import representative
 from likelier.core.schema import Column, as_frame, level_name
 from likelier.core.targets import read_weights
 from likelier.core.threads import using

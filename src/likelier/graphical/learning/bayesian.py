@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from likelier.core.base import fitting, updating
 from likelier.core.checks import check_choice, check_integer, check_number
 from likelier.core.exceptions import warn
-from likelier.core.partitioned import NeedsAllRows, Partitioned
+from likelier.core.placement.partitioned import NeedsAllRows, Partitioned
 from likelier.core.summary import Summary
 from likelier.core.targets import read_weights
 from likelier.core.threads import using

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from likelier.core.checks import check_memory
-from likelier.core.count_lanes import count_common, count_ones
 from likelier.core.jit import inline, jit, step
-from likelier.core.lanes import Lanes, aligned, as_written, fill, lanes_of, load, padded
+from likelier.core.simd.count_lanes import count_common, count_ones
+from likelier.core.simd.lanes import Lanes, aligned, as_written, fill, lanes_of, load, padded
 from likelier.core.threads import parallel_map, tasks
 from likelier.core.types import Index, Matrix, Vector
 from likelier.graphical.graph import starts_of

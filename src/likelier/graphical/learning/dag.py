@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likelier.core.jit import inline, step
-from likelier.core.lanes import as_written
+from likelier.core.simd.lanes import as_written
 from likelier.core.types import Index, Matrix, Vector
 from likelier.graphical.learning.scores import MAX_CELLS, Scorer, score_neighbours
 

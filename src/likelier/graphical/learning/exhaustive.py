@@ -7,7 +7,7 @@ import numpy as np
 
 from likelier.core.checks import check_memory
 from likelier.core.jit import jit
-from likelier.core.lanes import as_written
+from likelier.core.simd.lanes import as_written
 from likelier.core.threads import checkpoint, parallel_map, tasks
 from likelier.core.types import Index, Matrix, Vector
 from likelier.graphical.learning.counting import split

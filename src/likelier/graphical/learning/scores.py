@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelier.core.count_lanes import log_gamma, logarithm
 from likelier.core.jit import inline, jit, step
-from likelier.core.lanes import Lanes, as_written, fill, load, padded, store, total, where
+from likelier.core.simd.count_lanes import log_gamma, logarithm
+from likelier.core.simd.lanes import Lanes, as_written, fill, load, padded, store, total, where
 from likelier.core.types import Index, Matrix, Vector
 from likelier.graphical.learning.counting import (
     LANES,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likelier.core.jit import jit, step
-from likelier.core.lanes import as_written
+from likelier.core.simd.lanes import as_written
 from likelier.core.threads import checkpoint
 from likelier.core.types import Index, Matrix, Vector
 from likelier.graphical.learning.dag import Dag, descends, is_reversible, new_dag, refresh, toggle

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from likelier.core.jit import inline, step
-from likelier.core.lanes import as_written, exp2, greater, magnitude, prefetch, total, where
+from likelier.core.simd.lanes import as_written, exp2, greater, magnitude, prefetch, total, where
+from likelier.core.simd.registers import copies, places, product, read, span, write
 from likelier.core.types import Index, Matrix, Vector
 from likelier.recipe import formulas
 from likelier.recipe.part import ACTIVATIONS
-from likelier.recipe.registers import copies, places, product, read, span, write
 from likelier.recipe.stochastic.descent import scrambled
 from likelier.recipe.stochastic.scaling import FACTOR, GAIN, ORIGIN
 

@@ -10,10 +10,8 @@ from typing import Any
 import numpy as np
 
 from likelier.core.jit import inline, jit, step
-from likelier.core.lanes import as_written, greater, lesser, magnitude, root, where
-from likelier.core.types import Index, Matrix, Vector
-from likelier.recipe import formulas
-from likelier.recipe.registers import (
+from likelier.core.simd.lanes import as_written, greater, lesser, magnitude, root, where
+from likelier.core.simd.registers import (
     TILE_ROWS,
     copies,
     product,
@@ -23,6 +21,8 @@ from likelier.recipe.registers import (
     write_some,
     zero,
 )
+from likelier.core.types import Index, Matrix, Vector
+from likelier.recipe import formulas
 from likelier.recipe.stochastic.backpropagation import (
     backward,
     forward,

@@ -8,12 +8,12 @@ import numpy as np
 
 from likelier.core.checks import check_memory
 from likelier.core.jit import uncompiled
+from likelier.core.simd.registers import TILE_ROWS, aligned_zeros, whole_registers
 from likelier.core.threads import blocks, checkpoint, parallel_map, thread_count, using
 from likelier.core.types import Index, Precision, Vector
 from likelier.recipe.models import Weights
 from likelier.recipe.optimizers import SGD, Adam
 from likelier.recipe.part import ACTIVATIONS
-from likelier.recipe.registers import TILE_ROWS, aligned_zeros, whole_registers
 from likelier.recipe.stochastic import batch_steps as steps
 from likelier.recipe.stochastic.backpropagation import LAYER
 from likelier.recipe.stochastic.batch_rates import batch_rate

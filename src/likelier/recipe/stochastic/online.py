@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from likelier.core.simd.registers import aligned_zeros, whole_registers
 from likelier.core.threads import blocks, checkpoint
 from likelier.core.types import Vector
-from likelier.recipe.registers import aligned_zeros, whole_registers
 from likelier.recipe.stochastic.descent import Descent, Examples, Problem
 from likelier.recipe.stochastic.row_steps import (
     CURRENT,

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from likelier.core.jit import inline, jit, step
-from likelier.core.lanes import as_written, greater, lesser, magnitude, prefetch, total
+from likelier.core.simd.lanes import as_written, greater, lesser, magnitude, prefetch, total
+from likelier.core.simd.registers import copies, read, read_doubles, span, write
 from likelier.core.types import Index, Matrix, Vector
 from likelier.recipe import formulas
 from likelier.recipe.part import SCHEDULES
-from likelier.recipe.registers import copies, read, read_doubles, span, write
 from likelier.recipe.stochastic.scaling import AVERAGED, CUT, FACTOR, ORIGIN, ROWS, SEEN, WEIGHT
 from likelier.recipe.stochastic.sparse_steps import move_sparse, norm_sparse, score_sparse
 

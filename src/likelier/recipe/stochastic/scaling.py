@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from likelier.core.jit import in_order, inline, jit, step
-from likelier.core.lanes import as_written, lesser, prefetch, where
+from likelier.core.simd.lanes import as_written, lesser, prefetch, where
+from likelier.core.simd.registers import copies, read_doubles, read_some, span, write_some, zero
 from likelier.core.types import Index, Matrix, Vector
 from likelier.recipe import formulas
-from likelier.recipe.registers import copies, read_doubles, read_some, span, write_some, zero
 
 #: A tally's rows. `COUNT` is of the values that equal the least; if sparse, of those stored.
 PIVOT, SUM, SQUARES, LEAST, COUNT = range(5)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from likelier.core.jit import inline, step
-from likelier.core.lanes import as_written
+from likelier.core.simd.lanes import as_written
+from likelier.core.simd.registers import read, span, write, write_some
 from likelier.core.types import Index, Vector
-from likelier.recipe.registers import read, span, write, write_some
 
 
 @inline

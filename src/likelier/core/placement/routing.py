@@ -12,8 +12,8 @@ import numpy as np
 from sklearn import get_config
 from sklearn.utils import get_tags
 
-from likelier.core.devices import Device, OnDevice, is_foreign, to_host
-from likelier.core.partitioned import NeedsAllRows, Partitioned, per_row
+from likelier.core.placement.devices import Device, OnDevice, is_foreign, to_host
+from likelier.core.placement.partitioned import NeedsAllRows, Partitioned, per_row
 from likelier.core.schema import is_dask
 from likelier.core.threads import blocks
 
@@ -113,7 +113,7 @@ def _route_rows(method: Method) -> Method:
         call = partial(_call, copy.copy(model), method.__name__, arguments, options)
         if isinstance(X, Partitioned):
             return per_row(call, X)
-        from likelier.core.on_dask import lazily
+        from likelier.core.placement.on_dask import lazily
 
         return lazily(
             call, X, get_tags(model).input_tags.allow_nan and "inv" not in method.__name__
@@ -205,7 +205,7 @@ def _in_parts(X: Any) -> Partitioned:
     if isinstance(X, Partitioned):
         return X
     if is_dask(X):
-        from likelier.core.on_dask import partitioned
+        from likelier.core.placement.on_dask import partitioned
 
         return partitioned(X)
     parts = [X[part] for part in blocks(len(X), _CELLS_PER_PART * len(X) // X.size)]
@@ -218,7 +218,7 @@ def _beside(name: str, values: Any, rows: Partitioned, is_on_dask: bool) -> Any:
     if isinstance(values, Partitioned):
         return values
     if is_dask(values) and is_on_dask:
-        from likelier.core.on_dask import aligned
+        from likelier.core.placement.on_dask import aligned
 
         return aligned(name, values, rows)
     if np.ndim(values) == 0:
@@ -230,6 +230,6 @@ def _beside(name: str, values: Any, rows: Partitioned, is_on_dask: bool) -> Any:
     cut = rows.beside(np.asarray(values))
     if not is_on_dask:
         return cut
-    from likelier.core.on_dask import sent_once
+    from likelier.core.placement.on_dask import sent_once
 
     return sent_once(cut)

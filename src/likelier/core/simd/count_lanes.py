@@ -8,7 +8,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from likelier.core.jit import inline
-from likelier.core.lanes import Lanes, LanesType, call_llvm
+from likelier.core.simd.lanes import Lanes, LanesType, call_llvm
 
 _MANTISSA = 52
 _TWO_TO_52 = 0x4330000000000000

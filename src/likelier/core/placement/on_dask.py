@@ -16,7 +16,7 @@ import dask.array as da
 import numpy as np
 
 from likelier.core.inputs import as_dense
-from likelier.core.partitioned import Partitioned
+from likelier.core.placement.partitioned import Partitioned
 from likelier.core.threads import blocks, serial_blas, using
 
 _FAN_IN = 16

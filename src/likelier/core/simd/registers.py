@@ -9,7 +9,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from likelier.core.jit import step
-from likelier.core.lanes import FEATURES, LanesType, aligned, as_written, call_llvm, lanes_of
+from likelier.core.simd.lanes import FEATURES, LanesType, aligned, as_written, call_llvm, lanes_of
 from likelier.core.types import Array, Precision, Vector
 
 _PER_LANES = 4

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from likelier.core.partitioned import SAMPLE_CELLS, Partitioned, stacked
+from likelier.core.placement.partitioned import SAMPLE_CELLS, Partitioned, stacked
 from likelier.core.types import Index
 
 MAX_LEVELS = 10_000

@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from likelier.core.lanes import FEATURES, LanesType, call_llvm
+from likelier.core.simd.lanes import FEATURES, LanesType, call_llvm
 
 _INT = ir.IntType(32)
 # The widest instruction that multiplies pairs and adds them up, and the lanes that it fills.

@@ -89,7 +89,7 @@ class Partitioned(NDArrayOperatorsMixin):
         chosen = np.flatnonzero(self.counts) if only is None else only
         visits = [(k, *(source.parts[k] for source in sources.values())) for k in chosen.tolist()]
         if not all(array.is_local for array in arrays):
-            from likelier.core.on_dask import merge_on_dask
+            from likelier.core.placement.on_dask import merge_on_dask
 
             return merge_on_dask(job, visits)
         return merge_in_order(lambda v: job(v[0], *(load() for load in v[1:])), visits, size)

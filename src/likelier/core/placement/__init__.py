@@ -1,0 +1,1 @@
+"""Rows that are in a file, on a cluster or on a device."""

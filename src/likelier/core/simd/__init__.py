@@ -1,0 +1,1 @@
+"""Vector types and operations for compiled loops."""
