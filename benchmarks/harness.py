@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import joblib
 import psutil
+from joblib.externals.loky import get_reusable_executor
 
 OURS = "likelier"
 _ROUNDS = 3
@@ -142,6 +143,8 @@ def _measure(contender, data, quality):
     times = [first] if first > _LONG_SECONDS else []
     while sum(times) < _SECONDS_PER_ROUND:
         times.append(_timed(job)[0])
+    if multiprocessing.active_children():  # joblib's workers, which would hold up the exit
+        get_reusable_executor(reuse=True).shutdown(kill_workers=True)
     return Measurement(min(times), (max(sizes) - sizes[0]) / 1e6, quality(data, result))
 
 

@@ -1,5 +1,6 @@
 """Learning Bayesian networks from DataFrames of sampled rows: the structure, and tables by EM."""
 
+import warnings
 from functools import partial
 from typing import NamedTuple
 
@@ -96,6 +97,7 @@ def agrum_em(case):
 
 
 def distances():
+    warnings.simplefilter("ignore", FutureWarning)  # pgmpy's
     print(
         f"\nFrom 20,000 rows\n\n{'':12}{'edges':>6}{'found':>6}{'distance':>9}   BIC for each row"
     )

@@ -137,3 +137,8 @@ def test_identifiers_constants_and_giveaways_are_found(rng):
     assert list(screening.set_aside(frame)) == ["row", "customer_id", "name", "one", "nothing"]
     assert screening.giveaways(frame.iloc[:, 5:], y, "regression") == ["copy"]
     assert screening.giveaways(frame.iloc[:, 5:8], y > 1, "classification")[0] == "flag"
+
+
+def test_a_target_of_dates_is_refused(rng):
+    with pytest.raises(ValueError, match="dates or durations"):
+        lk.compare(rng.normal(size=(50, 2)), pd.Series(pd.date_range("2027-01-01", periods=50)))

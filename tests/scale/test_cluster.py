@@ -108,3 +108,13 @@ def test_a_model_that_cannot_stream_is_refused_a_cluster(folder):
     words = ["fit", "parts", "--target", "y", "--model", "tree", "--scheduler", "nowhere"]
     with pytest.raises(ValueError, match="among lasso, logistic, naive_bayes, ridge"):
         CliRunner().invoke(app, words, catch_exceptions=False)
+
+
+@pytest.mark.parametrize("model", ["ridge", "tree"])
+def test_subfolders_that_name_a_value_become_a_column(folder, model):
+    folder[["b", "g", "y"]].to_parquet("by_key", partition_cols=["g"])
+    words = f"fit by_key --target y --model {model} --json".split()
+    result = json.loads(CliRunner().invoke(app, words, catch_exceptions=False).stdout)
+    assert result["features"] == ["b", "g"]
+    low, high = lk.load("model.lk").predict(pd.DataFrame({"b": 0.0, "g": ["q", "p"]}))
+    assert high > low + 2

@@ -236,3 +236,15 @@ def test_a_memory_map_is_read_whole_for_settings_that_need_that(mapped):
     X, y = mapped
     found = lk.LinearRegression().fit(X, y, clusters=np.arange(len(y)) % 20)
     assert "clustered in 20 groups" in found.summary().attrs["method"]
+
+
+@pytest.mark.parametrize("move", ["shuffle", "sort_values", "set_index"])
+def test_x_and_y_keep_one_order_through_a_shuffle(move, rng):
+    frame = pd.DataFrame({"key": rng.integers(0, 50, 4000), "x": rng.normal(size=4000)})
+    with dask.config.set(scheduler="threads"):
+        moved = getattr(dd.from_pandas(frame.assign(y=2 * frame["x"]), 12), move)("key")
+        model = lk.LinearRegression().fit(moved[["x"]], moved["y"])
+        assert model.coef_ == pytest.approx([2])
+        assert model.score(moved[["x"]], moved["y"]) == pytest.approx(1)
+        clusters = lk.KMeans(2, random_state=0).fit(frame[["x"]])
+        assert clusters.score(moved[["x"]]) == pytest.approx(-clusters.inertia_)

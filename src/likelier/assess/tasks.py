@@ -130,6 +130,8 @@ TASKS: dict[str, Task] = {task.name: task for task in (Classification(), Regress
 
 def choose_task(name: str | None, y: Any) -> Task:
     """The task of that name, or else the one that the target suggests."""
+    if getattr(getattr(y, "dtype", None), "kind", "") in ("M", "m") and name != "classification":
+        raise ValueError("The target is dates or durations. Make it a number, such as of days.")
     import pandas as pd
 
     if name is not None:

@@ -49,6 +49,8 @@ def _search(
     if len(y) > _MAX_ROWS:
         _, sample = shuffled_folds(len(y), -(-len(y) // _MAX_ROWS), seed, task.strata(y))[0]
         X, y, dependence = X[sample], y[sample], dependence.of_rows(sample)
+    if (labels := task.strata(y)) is not None:
+        y = labels  # which each fit reads faster than strings
     folds = [
         (X[train], y[train], X[test], y[test])
         for train, test in dependence.folds(len(y), _FOLDS, seed, task.strata(y))

@@ -107,7 +107,13 @@ def _as_in_sample(dtype: Any, task: str, y: Any) -> Any:
     """Some of the target, typed as the sample's is, whichever classes it happens to have."""
     if task != "classification" or dtype.kind == "b":
         return y.astype(dtype)
-    return _labels(y).astype(int if dtype.kind == "i" else str)
+    labels = _labels(y)
+    if dtype.kind == "i" and labels.dtype.kind != "i":
+        raise ValueError(
+            f"The target {y.name!r} is whole numbers in a sample, but not everywhere. "
+            "Give --task regression, or correct it."
+        )
+    return labels.astype(int if dtype.kind == "i" else str)
 
 
 def _target(data: DataFile, name: str, task: str | None, columns: Choice) -> tuple[Any, str]:

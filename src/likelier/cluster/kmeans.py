@@ -16,7 +16,7 @@ from likelier.cluster.seeding import plus_plus
 from likelier.core.base import Estimator, fitting, updating
 from likelier.core.checks import check_choice, check_integer, check_memory, check_number
 from likelier.core.exceptions import warn
-from likelier.core.inputs import as_data, as_dense, check_finite, read_features
+from likelier.core.inputs import as_data, as_dense, check_finite, collected, read_features
 from likelier.core.placement.partitioned import NeedsAllRows, Partitioned
 from likelier.core.progress import progress
 from likelier.core.schema import as_frame, is_dask
@@ -169,6 +169,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def score(self, X: Table, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of these rows."""
+        if is_dask(X):
+            lazy: Any = self.transform(X)
+            least = lazy.map_blocks(np.min, 1, drop_axis=1, dtype=float)
+            distances, given = collected(least, sample_weight)
+            return -float(read_weights(given, len(distances)) @ distances**2)
         X, centres = self._new_features(X), self._centres()
 
         def costs(assigner: Assigner) -> Vector:

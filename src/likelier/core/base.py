@@ -87,7 +87,7 @@ class Density(DensityMixin, Estimator):
 
     def score(self, X: Table, y: Any = None, sample_weight: Any = None) -> float:
         """The mean log density of the rows."""
-        logs = collected(self.score_samples(X))
+        logs, sample_weight = collected(self.score_samples(X), sample_weight)
         weights = read_weights(sample_weight, len(logs))
         return float(np.average(logs[weights > 0], weights=weights[weights > 0]))
 
@@ -95,7 +95,7 @@ class Density(DensityMixin, Estimator):
 def _scored(metric: str, *values: Any) -> float:
     from sklearn import metrics
 
-    y, predictions, weights = map(collected, values)
+    y, predictions, weights = collected(*values)
     return float(getattr(metrics, metric)(y, predictions, sample_weight=weights))
 
 

@@ -51,9 +51,13 @@ def as_dense(matrix: Data) -> Array:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
-def collected(values: Any) -> Any:
-    """Something with a number or two for each row, from a cluster or a device."""
-    return values.compute() if is_dask(values) else to_host(values)
+def collected(*values: Any) -> list[Any]:
+    """Things with a number or two for each row, from a cluster or a device, in the same order."""
+    if not any(map(is_dask, values)):
+        return list(map(to_host, values))
+    from likelier.core.placement.on_dask import computed
+
+    return computed(values)
 
 
 def as_table(X: Table) -> tuple[Table, bool]:

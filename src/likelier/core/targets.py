@@ -149,6 +149,7 @@ def read_classes(user: str, y: Any, weights: Vector, class_weight: Any) -> Class
 def _read_target(user: str, y: Any, n_rows: int, several: bool = False) -> Array:
     if y is None:
         raise ValueError(f"{user} requires y to be passed, but the target y is None.")
+    y = to_host(y)
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind != "c"):
         is_table = several and not sparse.issparse(y) and np.asarray(y).ndim == 2
         y = (

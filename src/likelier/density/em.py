@@ -203,6 +203,6 @@ class Criteria:
         raise NotImplementedError
 
     def _deviance(self, X: Table, sample_weight: Any) -> tuple[float, float]:
-        logs = collected(self.score_samples(X))
+        logs, sample_weight = collected(self.score_samples(X), sample_weight)
         weights = read_weights(sample_weight, len(logs))
         return -2 * float(weights[weights > 0] @ logs[weights > 0]), float(weights.sum())

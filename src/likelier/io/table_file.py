@@ -116,6 +116,32 @@ def parquet_files(path: Path) -> list[Path]:
     return files
 
 
+def folder_keys(path: Path) -> dict[Path, dict[str, pa.Scalar]]:
+    """Each Parquet file, with the columns that its folders stand for, as `year=2027` does."""
+    files = parquet_files(path)
+    if not any("=" in name for file in files for name in file.relative_to(path).parts[:-1]):
+        return {file: {} for file in files}
+    from pyarrow import dataset
+
+    whole = dataset.dataset(
+        list(map(str, files)), partitioning="hive", partition_base_dir=str(path)
+    )
+    found = (dataset.get_partition_keys(f.partition_expression) for f in whole.get_fragments())
+    return {
+        file: {
+            key.name: pa.scalar(keys.get(key.name), key.type) for key in whole.partitioning.schema
+        }
+        for file, keys in zip(files, found, strict=True)
+    }
+
+
+def with_keys(table: pa.Table, keys: dict[str, pa.Scalar]) -> pa.Table:
+    for name in keys:
+        if name not in table.column_names:
+            table = table.append_column(name, pa.repeat(keys[name], table.num_rows))
+    return table
+
+
 def _expected_cells(path: Path, first: pa.Table) -> float:
     """From the bytes of a cell. A compressed file is underestimated, and caught as it is read."""
     if is_parquet(path):
@@ -132,7 +158,7 @@ def _parquet_batches(path: Path) -> Iterator[pa.Table]:
     from pyarrow import parquet
 
     schema = None
-    for file in parquet_files(path):
+    for file, keys in folder_keys(path).items():
         with file.open("rb") as stream:
             try:
                 source = parquet.ParquetFile(stream)
@@ -142,8 +168,9 @@ def _parquet_batches(path: Path) -> Iterator[pa.Table]:
                 for batch in source.iter_batches(_rows_per_batch(len(names)), columns=names):
                     table = pa.Table.from_batches([batch])
                     table.validate(full=True)
+                    table = with_keys(table, keys)
                     schema = schema or table.schema.remove_metadata()
-                    if set(names) != set(schema.names):
+                    if set(table.column_names) != set(schema.names):
                         raise ValueError(f"{file.name} has other columns than the files before it")
                     yield table.select(schema.names).cast(schema)
             except (pa.ArrowException, OSError) as error:

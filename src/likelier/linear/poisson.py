@@ -136,7 +136,7 @@ class PoissonRegressor(LinearRegressor, LikelihoodModel):
 
     def score(self, X: Table, y: Any, sample_weight: Any = None) -> float:
         """The share of the deviance that is explained."""
-        y, mean, weights = map(collected, (y, self.predict(X), sample_weight))
+        y, mean, weights = collected(y, self.predict(X), sample_weight)
         return float(d2_tweedie_score(y, mean, sample_weight=weights, power=1))
 
     def predict_dist(self, X: Table) -> Any:

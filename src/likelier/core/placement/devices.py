@@ -23,7 +23,10 @@ def to_host(values: Any) -> Any:
     """A foreign array as NumPy's; anything else as it is."""
     if not is_foreign(values):
         return values
-    return np.from_dlpack(_detached(values), device="cpu").copy()
+    values, xp = _detached(values), namespace(values)
+    if values.dtype == getattr(xp, "bfloat16", xp.float32):  # which NumPy lacks
+        values = xp.astype(values, xp.float32, copy=False)
+    return np.from_dlpack(values, device="cpu").copy()
 
 
 def _detached(array: Any) -> Any:

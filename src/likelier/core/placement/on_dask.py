@@ -7,6 +7,7 @@ import pickle
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial, reduce
+from itertools import chain
 from typing import Any
 from uuid import uuid4
 
@@ -17,6 +18,7 @@ import numpy as np
 
 from likelier.core.inputs import as_dense
 from likelier.core.placement.partitioned import Partitioned
+from likelier.core.schema import is_dask
 from likelier.core.threads import blocks, serial_blas, using
 
 _FAN_IN = 16
@@ -24,11 +26,8 @@ _FAN_IN = 16
 
 def partitioned(X: Any) -> Partitioned:
     """Parts of whole rows. If their lengths are not known, that takes a pass."""
-    if isinstance(X, da.Array):
-        X = X.rechunk(dict.fromkeys(range(1, X.ndim), -1))
-        parts, counts = X.to_delayed().ravel().tolist(), X.chunks[0]
-    else:
-        parts, counts = X.to_delayed(), [np.nan]
+    parts = _parts(X)
+    counts: Any = X.chunks[0] if isinstance(X, da.Array) else [np.nan]
     if np.isnan(counts).any():
         counts = dask.compute(*(task(len, part) for part in parts))
     if not sum(counts):
@@ -92,16 +91,32 @@ def lazily(use: Callable[[Any], Any], X: Any, takes_blanks: bool) -> Any:
             return X.map_partitions(on_part, meta=empty)
         shape = (np.nan, *sample.shape[1:])
         recipe = dask.delayed(on_part, name=f"likelier-model-{uuid4().hex}")
-        return da.concatenate(
-            [da.from_delayed(recipe(p), shape, meta=empty) for p in X.to_delayed()]
-        )
+        return da.concatenate([da.from_delayed(recipe(p), shape, meta=empty) for p in _parts(X)])
     if hasattr(sample, "iloc"):
         from dask import dataframe
 
-        return dataframe.from_delayed(list(map(dask.delayed(on_part), X.to_delayed().flat)), empty)
+        return dataframe.from_delayed(list(map(dask.delayed(on_part), _parts(X))), empty)
     axes = dict(zip("ab", sample.shape[1:], strict=False))
     inputs = X, "rc"[: X.ndim]
     return da.blockwise(on_part, ["r", *axes], *inputs, new_axes=axes, concatenate=True, meta=empty)
+
+
+def computed(values: Sequence[Any]) -> list[Any]:
+    """Collections of the same rows as arrays, from one run. Anything else is left as it is."""
+    cut = [_parts(each) if is_dask(each) else [] for each in values]
+    found = iter(dask.compute(*chain(*cut), optimize_graph=False))
+    return [
+        np.concatenate([np.asarray(next(found)) for _ in parts]) if parts else each
+        for each, parts in zip(values, cut, strict=True)
+    ]
+
+
+def _parts(X: Any) -> list[Any]:
+    """Unoptimised: Dask would give `X` and `y` a shuffle each, and so two orders of their rows."""
+    if not isinstance(X, da.Array):
+        return X.to_delayed(optimize_graph=False)
+    X = X.rechunk(dict.fromkeys(range(1, X.ndim), -1))
+    return X.to_delayed(optimize_graph=False).ravel().tolist()
 
 
 def task(function: Callable[..., Any], *arguments: Any) -> Any:
