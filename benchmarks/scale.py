@@ -81,7 +81,8 @@ def _peers(name):
 
     if name in ("ridge", "logistic"):
         kind = linear_model.LinearRegression if name == "ridge" else linear_model.LogisticRegression
-        return {solver: kind(solver=solver) for solver in ("lbfgs", "newton", "admm")}
+        # Its default solver, ADMM, is many times slower than these.
+        return {solver: kind(solver=solver) for solver in ("lbfgs", "newton")}
     if name == "PCA":
         return {
             s: decomposition.PCA(10, svd_solver=s, random_state=0) for s in ("full", "randomized")
@@ -111,6 +112,7 @@ def on_a_cluster(only):
             parts = [dask.delayed(block, nout=2)(k, height, width) for k in range(n_parts)]
             X = da.vstack([da.from_delayed(X, (height, width), float) for X, _ in parts]).persist()
             y = da.hstack([da.from_delayed(y, (height,), float) for _, y in parts]).persist()
+            lk.LogisticRegression().fit(X, y > 0)  # the workers import and load
             X_new, y_new = block(n_parts, 50_000, width)
             for name in (name for name in _MODELS if only in f"cluster {name}"):
                 print(f"{name}, {n_parts * height:,} x {width}")
@@ -121,8 +123,9 @@ def on_a_cluster(only):
                     print(f"  {label:32}{seconds:10.2f}{found[label][1]:12.6g}", flush=True)
                 ours, loss = found.pop("likelier")
                 rivals = [s for s, other in found.values() if other <= loss * (1 + 1e-3)]
-                ratios += [min(rivals) / ours] if rivals else []
-                print(f"  {ratios[-1]:.1f}x" if rivals else "  no peer reached this quality")
+                is_equal = rivals and all(loss <= other * (1 + 1e-3) for _, other in found.values())
+                ratios += [min(rivals) / ours] if is_equal else []
+                print(f"  {ratios[-1]:.1f}x" if is_equal else "  at another quality: not counted")
     print(
         f"\nGeometric mean: {statistics.geometric_mean(ratios):.1f}x. Lowest: {min(ratios):.1f}x."
     )
@@ -131,7 +134,7 @@ def on_a_cluster(only):
 def _best_time(model, X, y):
     """The better of two fits; the first also loads code. A very slow one is not repeated."""
     times = []
-    while len(times) < 2 and sum(times) < 10:
+    while len(times) < 2 and sum(times) < 4:
         start = time.perf_counter()
         with warnings.catch_warnings(action="ignore"):
             model.fit(X, y)

@@ -109,7 +109,7 @@ def _is_as_good(a, b):
 
 
 def run(only):
-    tables = ("penguins", 344), ("splice", 3190), ("spambase", 4601), ("california_housing", 6000)
+    tables = ("penguins", 344), ("adult", 3000), ("spambase", 2000), ("california_housing", 3000)
     workloads = [
         Workload(
             f"{name}, {n_rows:,} rows",

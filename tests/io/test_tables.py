@@ -185,3 +185,11 @@ def test_a_table_past_the_limits_is_refused_from_its_start(read, monkeypatch):
     monkeypatch.setattr("likelier.core.checks.available_memory", lambda needed: 1e7)
     with pytest.raises(MemoryError, match=r"about [34]\d\d,\d{3} cells"):
         read("a,b\n" + "1,2\n" * 200_000 + '"unread')
+
+
+def test_files_of_a_folder_may_type_a_column_differently(tmp_path):
+    pd.DataFrame({"s": [None, None], "n": [1, 2]}).to_parquet(tmp_path / "0.parquet")
+    pd.DataFrame({"n": [0.5], "s": ["a"]}).to_parquet(tmp_path / "1.parquet")
+    frame = DataFile(tmp_path).frame(["s", "n"], {})
+    assert frame["n"].tolist() == [1, 2, 0.5]
+    assert frame["s"].isna().tolist() == [True, True, False]

@@ -25,6 +25,9 @@ class Choice:
     def screened(self, data: DataFile, frame: Any) -> tuple[Any, dict[str, str]]:
         """The frame without identifiers and constants, and why each of those was set aside."""
         reasons = set_aside(frame.drop(columns=list(map(data.find, self.use)), errors="ignore"))
+        if data.most_cells is not None:
+            remedy = ", in the sample that was compared on. Name it in --use to keep it"
+            reasons = {name: reason + remedy for name, reason in reasons.items()}
         for name, reason in list(reasons.items())[:_LISTED]:
             note(f"Set {name!r} aside: {reason}.")
         if len(reasons) > _LISTED:

@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from likelier.io.cells import Interpreter
 from likelier.io.labels import settle_case
+from likelier.io.parquet_files import as_pandas
 from likelier.io.table_file import Reading, is_parquet, read_batches, read_table
 
 _NAMES_SHOWN = 12
@@ -94,8 +95,6 @@ class DataFile:
         for column in chosen.schema:
             if pa.types.is_nested(column.type):
                 raise ValueError(f"Column {column.name!r} holds {column.type}, not single values.")
-        from likelier.io.parquet_parts import as_pandas
-
         return as_pandas(chosen).astype(
             {name: "category" for name in names if kinds.get(name) == "category"}
         )

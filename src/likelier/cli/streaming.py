@@ -11,7 +11,7 @@ from likelier.assess.candidates import CANDIDATES
 from likelier.assess.conformal import Conformal
 from likelier.cli.files import DataFile
 from likelier.core.placement.partitioned import per_row
-from likelier.io.parquet_parts import parquet_parts
+from likelier.io.parquet_files import ParquetFiles
 
 STREAMED = sorted({each.name for each in CANDIDATES if getattr(each.estimator, "_streams", False)})
 _SAMPLE_CELLS = 2**22
@@ -53,7 +53,7 @@ def refit(
     """
     names = list(sample.columns)
     levels = dict.fromkeys(sample.select_dtypes("category").columns, "category")
-    whole = parquet_parts(data.path, [*names, target], is_on_dask)
+    whole = ParquetFiles(data.path).parts([*names, target], is_on_dask)
     known = whole[per_row(lambda part: part[target].notna().to_numpy(), whole)]
     X = per_row(lambda part: part[names].astype(levels), known)
     y = per_row(lambda part: read(part[target]).to_numpy(), known)

@@ -12,13 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from likelier.core.checks import check_choice, check_memory
+from likelier.io.parquet_files import SUFFIXES, ParquetFiles
 from likelier.io.rows import Grid, text_grid, workbook_grid
 
 MAX_COLUMNS = 20_000
 #: The bytes that a command may need for each cell of a table that it holds whole.
 _BYTES_PER_CELL = 80
 _CELLS_PER_BATCH, _LEAST_ROWS = 2**19, 64
-_PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 _EMPTY_ROWS, _DELIMITER = b"empty rows", b"delimiter"
@@ -44,7 +44,7 @@ class Reading:
 
 
 def is_parquet(path: Path) -> bool:
-    return path.suffix.lower() in _PARQUET or path.is_dir()
+    return path.suffix.lower() in SUFFIXES or path.is_dir()
 
 
 def read_table(path: Path, reading: Reading, most_cells: int | None = None) -> pa.Table:
@@ -104,77 +104,18 @@ def has_semicolons(table: pa.Table) -> bool:
     return (table.schema.metadata or {}).get(_DELIMITER) == b";"
 
 
-def parquet_files(path: Path) -> list[Path]:
-    """The file itself, or those in a folder."""
-    if not path.is_dir():
-        return [path]
-    files = sorted(
-        each for each in path.rglob("*") if each.suffix.lower() in _PARQUET and each.is_file()
-    )
-    if not files:
-        raise ValueError("it is a folder without Parquet files")
-    return files
-
-
-def folder_keys(path: Path) -> dict[Path, dict[str, pa.Scalar]]:
-    """Each Parquet file, with the columns that its folders stand for, as `year=2027` does."""
-    files = parquet_files(path)
-    if not any("=" in name for file in files for name in file.relative_to(path).parts[:-1]):
-        return {file: {} for file in files}
-    from pyarrow import dataset
-
-    whole = dataset.dataset(
-        list(map(str, files)), partitioning="hive", partition_base_dir=str(path)
-    )
-    found = (dataset.get_partition_keys(f.partition_expression) for f in whole.get_fragments())
-    return {
-        file: {
-            key.name: pa.scalar(keys.get(key.name), key.type) for key in whole.partitioning.schema
-        }
-        for file, keys in zip(files, found, strict=True)
-    }
-
-
-def with_keys(table: pa.Table, keys: dict[str, pa.Scalar]) -> pa.Table:
-    for name in keys:
-        if name not in table.column_names:
-            table = table.append_column(name, pa.repeat(keys[name], table.num_rows))
-    return table
-
-
 def _expected_cells(path: Path, first: pa.Table) -> float:
     """From the bytes of a cell. A compressed file is underestimated, and caught as it is read."""
     if is_parquet(path):
-        from pyarrow import parquet
-
-        return (
-            sum(parquet.read_metadata(p).num_rows for p in parquet_files(path)) * first.num_columns
-        )
+        return sum(ParquetFiles(path).counts) * first.num_columns
     n_cells = first.num_rows * first.num_columns
     return max(path.stat().st_size / max(first.nbytes / n_cells - 3, 2), n_cells)
 
 
 def _parquet_batches(path: Path) -> Iterator[pa.Table]:
-    from pyarrow import parquet
-
-    schema = None
-    for file, keys in folder_keys(path).items():
-        with file.open("rb") as stream:
-            try:
-                source = parquet.ParquetFile(stream)
-                # pandas stores the row labels that filtering leaves behind. They are not data.
-                names = [n for n in source.schema_arrow.names if not n.startswith("__index_level_")]
-                _check_names(names)
-                for batch in source.iter_batches(_rows_per_batch(len(names)), columns=names):
-                    table = pa.Table.from_batches([batch])
-                    table.validate(full=True)
-                    table = with_keys(table, keys)
-                    schema = schema or table.schema.remove_metadata()
-                    if set(table.column_names) != set(schema.names):
-                        raise ValueError(f"{file.name} has other columns than the files before it")
-                    yield table.select(schema.names).cast(schema)
-            except (pa.ArrowException, OSError) as error:
-                raise ValueError(f"{file.name} is damaged or is not Parquet ({error})") from None
+    files = ParquetFiles(path)
+    _check_names(files.names)
+    return files.batches(_rows_per_batch(len(files.names)))
 
 
 def _text_batches(path: Path, reading: Reading) -> Iterator[pa.Table]:
