@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 from pandas.testing import assert_frame_equal
 
+from likelier.cli.files import DataFile
 from likelier.io.cells import Interpreter
 from likelier.io.table_file import Reading, read_table
 from likelier.io.table_writer import write_csv
