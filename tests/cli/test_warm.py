@@ -15,4 +15,10 @@ def test_warm_leaves_no_loop_uncompiled(likelier):
         if getattr(loop, "targetoptions", {}).get("nogil")
     ]
     assert len(loops) > 50
-    assert not [f"{loop.__module__}.{loop.__name__}" for loop in loops if not loop.signatures]
+    # One that another calls is compiled with it, but is not loaded with it from the disk.
+    called = {
+        id(loop.py_func.__globals__.get(name))
+        for loop in loops
+        for name in loop.py_func.__code__.co_names
+    }
+    assert not [loop for loop in loops if not loop.signatures and id(loop) not in called]

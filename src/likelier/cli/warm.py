@@ -91,6 +91,7 @@ def _on_wide_rows() -> None:
     for model in (lk.LinearSVC(), lk.Lasso(1e-4), lk.SVC()):
         _use(model, X, y)
     _use(lk.SVC(), X.toarray(), y)
+    _use(lk.Ridge(), X.toarray()[:, :300], y)
     _use(lk.SGDRegressor(max_iter=3), X.toarray().astype(np.float32), y)
 
 
