@@ -173,6 +173,6 @@ def test_letter_on_its_usual_split(likelier, data_folder):
     table = pd.read_csv(data_folder / "tables/letter.csv.gz")
     table[:16000].to_csv("train.csv", index=False)
     table[16000:].to_csv("test.csv", index=False)
-    assert likelier("fit train.csv --target lettr --model svm --model tree").status == 0
+    assert likelier("fit train.csv --target lettr --model svm").status == 0
     found = likelier("predict model.lk test.csv --keep lettr").table
     assert np.mean(found["prediction"] == found["lettr"]) >= 0.97

@@ -89,7 +89,7 @@ def test_ctrl_c_stops_a_fit_and_leaves_no_half_model(estimator):
         os.kill(os.getpid(), signal.SIGINT)
 
     def fit_for_ever():
-        threading.Timer(0.4, interrupt).start()
+        threading.Timer(0.25, interrupt).start()
         while True:
             estimator.fit(X, y)
 
