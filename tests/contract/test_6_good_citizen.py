@@ -132,7 +132,7 @@ def test_the_callers_arrays_are_neither_changed_nor_kept(estimator):
 
 @each(makes_indicators)
 def test_work_that_cannot_fit_is_refused_with_its_size(estimator):
-    X, y = sample(estimator, 500_000)
+    X, y = sample(estimator, 250_000)
     table = pd.DataFrame({"x": X[:, 0], "id": np.arange(len(X)).astype(str)})
-    with pytest.raises(MemoryError, match=r"'id' has 500,000 levels.* GB.*max_levels"):
+    with pytest.raises(MemoryError, match=r"'id' has 250,000 levels.* GB.*max_levels"):
         refit(estimator, table, y)
