@@ -75,7 +75,7 @@ def lazily(use: Callable[[Any], Any], X: Any, takes_blanks: bool) -> Any:
     """`use` on each part of `X`, when the result is computed. A made-up row gives its shape."""
     is_array = isinstance(X, da.Array)
     if is_array:
-        X = X.rechunk(dict.fromkeys(range(1, X.ndim), -1))
+        X = _whole_rows(X)
         sample = use(np.full((1, *X.shape[1:]), np.nan if takes_blanks else 1.0))
     else:
         from dask.dataframe.utils import meta_nonempty
@@ -115,8 +115,11 @@ def _parts(X: Any) -> list[Any]:
     """Unoptimised: Dask would give `X` and `y` a shuffle each, and so two orders of their rows."""
     if not isinstance(X, da.Array):
         return X.to_delayed(optimize_graph=False)
-    X = X.rechunk(dict.fromkeys(range(1, X.ndim), -1))
-    return X.to_delayed(optimize_graph=False).ravel().tolist()
+    return _whole_rows(X).to_delayed(optimize_graph=False).ravel().tolist()
+
+
+def _whole_rows(X: Any) -> Any:
+    return X.rechunk(dict.fromkeys(range(1, X.ndim), -1))
 
 
 def task(function: Callable[..., Any], *arguments: Any) -> Any:

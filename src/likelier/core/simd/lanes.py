@@ -66,10 +66,14 @@ def _spread(context: Any, builder: Any, value: Any, given: Any, kind: LanesType)
     """`value` as lanes of `kind`: a scalar is cast and copied to every lane."""
     if isinstance(given, LanesType):
         return value
-    blank = ir.Constant(context.get_value_type(kind), ir.Undefined)
-    scalar = context.cast(builder, value, given, kind.dtype)
+    return broadcast(builder, context.cast(builder, value, given, kind.dtype), kind.count)
+
+
+def broadcast(builder: Any, scalar: Any, count: int) -> Any:
+    """The code that copies a scalar to `count` lanes."""
+    blank = ir.Constant(ir.VectorType(scalar.type, count), ir.Undefined)
     first = builder.insert_element(blank, scalar, ir.IntType(32)(0))
-    everywhere = ir.Constant(ir.VectorType(ir.IntType(32), kind.count), None)
+    everywhere = ir.Constant(ir.VectorType(ir.IntType(32), count), None)
     return builder.shuffle_vector(first, blank, everywhere)
 
 

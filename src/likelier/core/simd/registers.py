@@ -9,7 +9,15 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from likelier.core.jit import step
-from likelier.core.simd.lanes import FEATURES, LanesType, aligned, as_written, call_llvm, lanes_of
+from likelier.core.simd.lanes import (
+    FEATURES,
+    LanesType,
+    aligned,
+    as_written,
+    broadcast,
+    call_llvm,
+    lanes_of,
+)
 from likelier.core.types import Array, Precision, Vector
 
 _PER_LANES = 4
@@ -39,18 +47,10 @@ def _at(context: Any, builder: Any, array: Any, place: Any, vector: Any) -> Any:
     return builder.bitcast(builder.gep(data, [place[1]]), vector.as_pointer())
 
 
-def _broadcast(builder: Any, scalar: Any, count: int) -> Any:
-    blank = ir.Constant(ir.VectorType(scalar.type, count), ir.Undefined)
-    everywhere = ir.Constant(ir.VectorType(_INT32, count), None)
-    return builder.shuffle_vector(
-        builder.insert_element(blank, scalar, _INT32(0)), blank, everywhere
-    )
-
-
 def _first(builder: Any, count: Any, kind: LanesType) -> Any:
     """A mask of the first `count` lanes."""
     places = ir.Constant(ir.VectorType(count.type, kind.count), list(range(kind.count)))
-    return builder.icmp_signed("<", places, _broadcast(builder, count, kind.count))
+    return builder.icmp_signed("<", places, broadcast(builder, count, kind.count))
 
 
 @intrinsic
@@ -72,7 +72,7 @@ def copies(typing: Any, array: Any, scalar: Any) -> Any:
     kind = _register(array)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _broadcast(builder, values[1], kind.count)
+        return broadcast(builder, values[1], kind.count)
 
     return kind(array, array.dtype), emit
 
@@ -186,7 +186,7 @@ def _tile(typing: Any, C: Any, A: Any, B: Any, numbers: Any) -> Any:
                     line = [builder.load(at, align=1) for at in registers(B, values[2], offset, n)]
                     for start, own in zip(starts, sums, strict=True):
                         factor = builder.load(builder.gep(start, [builder.mul(loop.index, a_step)]))
-                        factor = _broadcast(builder, factor, count)
+                        factor = broadcast(builder, factor, count)
                         for total, part in zip(own, line, strict=True):
                             term = builder.fmul(factor, part, flags=["contract"])
                             term = builder.fadd(builder.load(total), term, flags=["contract"])
